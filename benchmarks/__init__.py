@@ -1,0 +1,1 @@
+"""Timings beside other libraries. Not installed, and not part of the tests."""

@@ -1,0 +1,1 @@
+"""Typed settings, and how a command line becomes them. Internal."""

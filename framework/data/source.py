@@ -1,0 +1,67 @@
+"""What the loaders and the runs need from a split of a dataset."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import NamedTuple, Protocol
+
+import numpy as np
+
+
+class Example(NamedTuple):
+    image: np.ndarray  # [H, W, C], C-contiguous; uint8 or uint16; C is 1 or 3
+    label: int  # -1 where absent
+
+
+@dataclass(frozen=True)
+class InMemory:
+    """Decoded images of one size."""
+
+    images: np.ndarray  # [N, H, W, C] uint8
+    labels: np.ndarray  # [N] int64
+
+
+@dataclass(frozen=True)
+class InFiles:
+    """One encoded image in each file."""
+
+    paths: list[str]
+    labels: np.ndarray  # [N] int64
+
+
+class InRecords(Protocol):
+    """Serialised `tf.train.Example`s in the TFRecord shards of a prepared TFDS folder."""
+
+    @property
+    def directory(self) -> str: ...  # for `tfds.builder_from_directory`; may be a URL
+    @property
+    def split(self) -> str: ...  # this source's examples as a TFDS split: `train[0:128]`
+    @property
+    def image_key(self) -> str: ...
+    @property
+    def label_key(self) -> str | None: ...
+
+    def index(self) -> tuple[list[str], np.ndarray]:
+        """The shards' paths, and each example's (shard, its record's byte offset) as [N, 2]."""
+
+
+class Source(Protocol):
+    """Random access to one split. Threads may read it at the same time."""
+
+    @property
+    def classes(self) -> tuple[str, ...]:
+        """Class names in label order; empty without labels."""
+
+    @property
+    def fingerprint(self) -> str:
+        """Changes with the data, and not with where it lies or when it was copied."""
+
+    def __len__(self) -> int: ...
+
+    def __getitem__(self, index: int) -> Example: ...
+
+    def storage(self) -> InMemory | InFiles | InRecords | None:
+        """Where the examples lie, for loaders that can read them without `__getitem__`."""
+
+    def sample(self, count: int) -> Source:
+        """A fixed, representative subset of at most `count` examples."""

@@ -1,0 +1,1 @@
+"""The datasets that ship with Tandem, one module for each kind of storage. Internal."""

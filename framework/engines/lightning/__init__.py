@@ -1,0 +1,1 @@
+"""The PyTorch Lightning engine. Internal unless docs/api.md lists a name."""

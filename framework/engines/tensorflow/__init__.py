@@ -1,0 +1,1 @@
+"""The TensorFlow engine. Internal unless docs/api.md lists a name."""

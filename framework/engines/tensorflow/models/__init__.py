@@ -1,0 +1,1 @@
+"""Networks. Parameter names match the other engine's."""

@@ -1,0 +1,1 @@
+"""Tasks: each owns its network, its loss and its step."""

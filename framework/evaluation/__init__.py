@@ -1,0 +1,1 @@
+"""Metrics and pictures computed from NumPy arrays, for either engine. Internal."""

@@ -1,0 +1,15 @@
+"""Environment switches that stop libraries from calling cloud services unasked. Internal."""
+
+import os
+
+_SWITCHES = {
+    "NO_GCE_CHECK": "true",
+    "NO_ALBUMENTATIONS_UPDATE": "1",
+    "WANDB_ERROR_REPORTING": "false",
+}
+
+
+def stay_offline() -> None:
+    """Set each switch that the user has not set. Call it before the libraries are imported."""
+    for name, value in _SWITCHES.items():
+        os.environ.setdefault(name, value)

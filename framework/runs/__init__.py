@@ -1,0 +1,1 @@
+"""Run folders, launching, checkpoints, tracking and reports. Internal."""

@@ -1,0 +1,1 @@
+"""Commands, one module for each: `python -m recipes.simclr`."""
