@@ -1,0 +1,211 @@
+"""A policy: a list of operations, checked, and ready to draw parameters for any renderer."""
+
+import dataclasses
+import difflib
+import functools
+import inspect
+import logging
+import math
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from framework.augment.callables import UserOperation, takes_generator
+from framework.augment.operations import (
+    Blur,
+    Box,
+    Color,
+    ColorDistortion,
+    Flip,
+    Normalize,
+    Operation,
+    Resize,
+    Stage,
+)
+from framework.data import keys
+from framework.data.arrays import Array, Arrays
+from framework.errors import UserError
+from framework.targets import locate
+
+logger = logging.getLogger(__name__)
+
+_FIELDS = {
+    Stage.CROP: "crop",
+    Stage.FLIP: "flip",
+    Stage.COLOR: "color",
+    Stage.BLUR: "blur",
+    Stage.NORMALIZE: "normalize",
+}
+
+
+class Look(NamedTuple):
+    """What is done to a view once it has been resampled and clipped, in this order."""
+
+    flip: Array  # bool
+    color: Color
+    sigma: Array  # float64; 0 for no blur
+
+
+@dataclass(frozen=True)
+class Policy:
+    """An operation that is None is left out by renderers, and draws as if it never applied.
+
+    Drawing has two parts, since only the box needs the source image's size:
+
+        key = policy.keys(xp, seed, epoch, position)    # [...] -> [..., views or 1]
+        box = policy.draw_box(xp, key, height, width)   # sizes are scalars or [...]
+        look = policy.draw_look(xp, key)
+    """
+
+    image_size: int
+    views: int | None  # None: one view, and no axis for it in a batch
+    crop: Resize = field(default_factory=Resize)
+    flip: Flip | None = None
+    color: ColorDistortion | None = None
+    blur: Blur | None = None
+    normalize: Normalize | None = None
+    before: tuple[UserOperation, ...] = ()  # on the source image
+    after: tuple[UserOperation, ...] = ()  # on the view, before it is normalised
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        """The shape of one row of a batch's `image`."""
+        image = (self.image_size, self.image_size, 3)
+        return image if self.views is None else (self.views, *image)
+
+    @property
+    def blur_radius(self) -> int:
+        return self.image_size // 10 // 2
+
+    @property
+    def host_only(self) -> bool:
+        """Whether it calls Python code, which only the host loader can."""
+        return bool(self.before or self.after)
+
+    def keys(self, xp: Arrays, seed: int, epoch: Array, position: Array) -> Array:
+        key = keys.fold(xp, keys.fold(xp, keys.root(xp, seed, keys.DRAWS), epoch), position)
+        return keys.words(xp, key, self.views or 1)
+
+    def draw_box(self, xp: Arrays, key: Array, height: Array, width: Array) -> Box:
+        height, width = (xp.integers(side)[..., None] + key * 0 for side in (height, width))
+        return self.crop.draw(xp, stage_key(xp, key, Stage.CROP), height, width, self.image_size)
+
+    def draw_look(self, xp: Arrays, key: Array) -> Look:
+        flip = self.flip or Flip(probability=0)
+        color = self.color or ColorDistortion(strength=0)
+        blur = self.blur or Blur(probability=0)
+        return Look(
+            flip.draw(xp, stage_key(xp, key, Stage.FLIP)),
+            color.draw(xp, stage_key(xp, key, Stage.COLOR)),
+            blur.draw(xp, stage_key(xp, key, Stage.BLUR)),
+        )
+
+    def to_display(self, images: np.ndarray) -> np.ndarray:
+        """Rendered images [..., 3] as uint8, without the normalisation."""
+        pixels = np.asarray(images, np.float32)
+        if self.normalize:
+            pixels = pixels * np.float32(self.normalize.std) + np.float32(self.normalize.mean)
+        return np.rint(pixels.clip(0, 1) * 255).astype(np.uint8)
+
+
+def stage_key(xp: Arrays, key: Array, stage: Stage) -> Array:
+    """A stage's own key, so that adding or removing an operation leaves the others' draws."""
+    return keys.words(xp, key, 1, first=int(stage))[..., 0]
+
+
+def build_policy(
+    operations: list[dict],
+    *,
+    image_size: int,
+    views: int | None,
+    setting: str = "augmentation.train",
+) -> Policy:
+    """Check and assemble `operations`. `setting` is the key that messages name."""
+    if image_size < 1:
+        raise UserError(f"image_size={image_size} is impossible.\nMake it at least 1.")
+    if views is not None and views < 1:
+        raise UserError(f"{views} views of an image are impossible.\nAsk for at least 1.")
+    built = [_build(entry, f"{setting}.{index}") for index, entry in enumerate(operations)]
+    first = next((i for i, op in enumerate(built) if isinstance(op, Operation)), 0)
+    if not (built and isinstance(built[first], Resize)):
+        first = 0
+
+    parts: dict[str, Any] = {"before": tuple(built[:first]), "after": ()}
+    reached = 0
+    for index, operation in enumerate(built[first:], first):
+        stage = operation.stage if isinstance(operation, Operation) else Stage.CALLABLE
+        if stage < reached or _FIELDS.get(stage) in parts:
+            name, previous = (operations[i]["_target_"].split(".")[-1] for i in (index, index - 1))
+            raise UserError(
+                f"{setting}.{index}: {name} cannot come after {previous}.\n"
+                "List at most one of each, in this order: a crop or Resize, Flip, "
+                "ColorDistortion, Blur, Normalize.\n"
+                "Your own operations go before the crop, or last but for Normalize."
+            )
+        reached = stage
+        if stage == Stage.CALLABLE:
+            parts["after"] += (operation,)
+        else:
+            parts[_FIELDS[stage]] = operation
+
+    policy = Policy(image_size, views, **parts)
+    if policy.blur and policy.blur.probability and not policy.blur_radius:
+        logger.warning("%s: Blur does nothing below image_size=20.", setting)
+    return policy
+
+
+def _build(entry: Any, setting: str) -> Operation | UserOperation:
+    if not isinstance(entry, Mapping) or not isinstance(entry.get("_target_"), str):
+        raise UserError(
+            f"{setting} is {entry!r}, which names no operation.\n"
+            "Write it like {_target_: framework.augment.operations.Flip, probability: 0.5}."
+        )
+    arguments = {name: value for name, value in entry.items() if name != "_target_"}
+    target = locate(entry["_target_"], f"{setting}._target_")
+    where = f"{setting} ({entry['_target_'].split('.')[-1]})"
+    try:
+        if inspect.isclass(target) and issubclass(target, Operation):
+            return target(**_typed(target, arguments))
+        return UserOperation(_bind(target, arguments), where)
+    except (TypeError, ValueError) as error:
+        raise UserError(f"{where}: {error}.\nChange it in {setting}.") from error
+
+
+def _bind(target: Any, arguments: dict[str, Any]) -> Any:
+    """An instance of a class, or a function with its arguments, that can be given an image."""
+    if inspect.isclass(target):
+        target, arguments = target(**arguments), {}
+    if not callable(target):
+        raise TypeError("it cannot be called with an image")
+    if inspect.isfunction(target):
+        generator = {"rng": None} if takes_generator(target) else {}
+        inspect.signature(target).bind(None, **generator, **arguments)
+    return functools.partial(target, **arguments) if arguments else target
+
+
+def _typed(operation: Any, arguments: dict[str, Any]) -> dict[str, Any]:
+    types = {each.name: each.type for each in dataclasses.fields(operation)}
+    for name in arguments:
+        if name not in types:
+            close = difflib.get_close_matches(str(name), types, n=1)
+            hint = f"did you mean {close[0]}" if close else f"it takes {', '.join(types)}"
+            raise TypeError(f"there is no argument {name} ({hint})")
+    return {name: _convert(name, value, types[name]) for name, value in arguments.items()}
+
+
+def _convert(name: str, value: Any, kind: Any) -> Any:
+    if kind is float:
+        if type(value) not in (int, float) or not math.isfinite(value):
+            raise TypeError(f"{name} must be a number, not {value!r}")
+        return float(value)
+    if kind == tuple[float, float, float]:
+        values = value if isinstance(value, Sequence) else [value] * 3
+        if len(values) != 3:
+            raise TypeError(f"{name} must be one number or three, not {value!r}")
+        return tuple(_convert(name, each, float) for each in values)
+    wanted = {int: "a whole number", bool: "true or false", str: "a name"}
+    if kind in wanted and type(value) is not kind:
+        raise TypeError(f"{name} must be {wanted[kind]}, not {value!r}")
+    return value

@@ -1,0 +1,64 @@
+"""Which example goes where: a function of the seed and the step, with no state."""
+
+from typing import NamedTuple
+
+from framework.data import keys
+from framework.data.arrays import Array, Arrays
+from framework.data.feed import Feed, Shard
+from framework.errors import UserError
+
+
+class Rows(NamedTuple):
+    """The rows of a shard of a batch. Each field is [..., rows]."""
+
+    epoch: Array
+    position: Array  # within the epoch
+    id: Array  # the example's index in the source; -1 for padding
+    mask: Array  # false for padding
+
+
+def permute(xp: Arrays, position: Array, size: int, seed: int, epoch: Array) -> Array:
+    """The example at `position` of `epoch`: for each epoch, a permutation of `range(size)`.
+
+    This is the swap-or-not shuffle (Hoang, Morris and Rogaway, 2012), which takes a fixed number
+    of rounds at any size: each round pairs the positions, and tosses a coin for each pair.
+    """
+    # A round halves the chance that two positions are still as far apart as they began.
+    rounds = size.bit_length() + 12
+    key = keys.fold(xp, keys.root(xp, seed, keys.ORDER), epoch)
+    coins = keys.words(xp, key, rounds)
+    pivots = (keys.words(xp, key, rounds, first=rounds) * 2**31 + coins // 2) % size
+    position = xp.integers(position)
+    for turn in range(rounds):
+        partner = pivots[..., turn] - position
+        partner = xp.where(partner < 0, partner + size, partner)
+        pair = xp.bitwise_and(xp.maximum(position, partner), xp.integers(2**32 - 1))
+        swap = keys.scramble(xp, xp.bitwise_xor(pair, coins[..., turn])) < 2**31
+        position = xp.where(swap, partner, position)
+    return position
+
+
+def shard_size(batch_size: int, shard: Shard) -> int:
+    """The number of rows that each shard holds."""
+    if not 0 <= shard.part < shard.parts:
+        raise ValueError(f"There is no part {shard.part} among {shard.parts} shards.")
+    if batch_size < 1 or batch_size % shard.parts:
+        raise UserError(
+            f"batch_size={batch_size} cannot be cut into {shard.parts} equal parts.\n"
+            f"Make it a positive multiple of {shard.parts}."
+        )
+    return batch_size // shard.parts
+
+
+def batch_rows(xp: Arrays, feed: Feed, step: Array, shard: Shard = Shard()) -> Rows:  # noqa: B008
+    """The shard's rows at `step`, which is a scalar or an array of steps."""
+    size, count = len(feed.source), shard_size(feed.batch_size, shard)
+    offsets = xp.integers(list(range(shard.part * count, (shard.part + 1) * count)))
+    place = xp.integers(step)[..., None] * feed.batch_size + offsets
+    if not feed.shuffled:
+        mask = place < size
+        return Rows(place * 0, place, xp.where(mask, place, xp.integers(-1)), mask)
+    if size == 0:
+        raise UserError("The training split has no examples.\nCheck dataset.train_split.")
+    epoch, position = place // size, place % size
+    return Rows(epoch, position, permute(xp, position, size, feed.seed, epoch), place >= 0)
