@@ -1,0 +1,2 @@
+# Event files in the run folder. Needs the extra: pip install '.[tensorboard]'
+name: tensorboard

@@ -1,0 +1,7 @@
+# Weights & Biases. Without a login the run is recorded offline, to be uploaded later.
+name: wandb
+project: tandem
+entity: null  # the login's default
+group: null  # the sweep, if there is one
+tags: []
+mode: auto  # online or offline; auto follows WANDB_MODE

@@ -1,0 +1,105 @@
+"""The Weights & Biases tracker. Internal."""
+
+import logging
+import shlex
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+from framework.config.tracker import TrackerSettings
+from framework.evaluation.pictures import Picture
+from framework.offline import stay_offline
+
+_log = logging.getLogger(__name__)
+
+_CLIENT_SETTINGS: dict[str, Any] = {
+    "console": "off",
+    "silent": True,
+    "disable_git": True,  # environment.json records the commit
+    "save_code": False,
+    "x_save_requirements": False,
+    # The machine monitor asks a cloud metadata address what it runs on.
+    "x_disable_stats": True,
+    "x_disable_meta": True,
+    "x_disable_machine_info": True,
+    # Seconds. By default, an unreachable server holds the end of a run for ever.
+    "init_timeout": 30,
+    "finish_timeout": 120,
+    "finish_timeout_raises": True,
+}
+
+
+class WandbWriter:
+    def __init__(
+        self,
+        settings: TrackerSettings,
+        folder: Path,
+        run_id: str,
+        name: str,
+        group: str | None,
+        config: dict[str, Any],
+    ) -> None:
+        stay_offline()
+        import wandb
+
+        def start(mode: Any) -> Any:
+            return wandb.init(
+                dir=folder,
+                id=run_id,
+                name=name,
+                group=group,
+                project=settings.project,
+                entity=settings.entity,
+                tags=list(settings.tags),
+                config=config,
+                mode=mode,
+                resume="allow",
+                reinit="create_new",  # leaves a run of the user's own alone
+                settings=wandb.Settings(**_CLIENT_SETTINGS),
+            )
+
+        folder.mkdir(parents=True, exist_ok=True)
+        mode = _choose_mode(settings.mode)
+        try:
+            self._run = start(mode)
+        except (wandb.errors.CommError, wandb.errors.AuthenticationError) as error:
+            _log.warning("W&B did not accept the run, so it is recorded offline: %s", error)
+            self._run = start("offline")
+        # W&B drops a row whose own step is not the highest yet, as after a resume from a
+        # checkpoint. Its counter is left to run, and charts use this axis.
+        self._run.define_metric("step", hidden=True)
+        self._run.define_metric("*", step_metric="step")
+        if self._run.offline:
+            records = shlex.quote(str(folder.absolute() / "wandb"))
+            _log.info("W&B records offline. To upload: wandb sync %s/offline-run-*", records)
+        elif not self._run.disabled:
+            _log.info("W&B run: %s", self._run.url)
+
+    def log(self, step: int, metrics: dict[str, float]) -> None:
+        self._run.log({**metrics, "step": step})
+
+    def show(self, step: int, pictures: Sequence[Picture]) -> None:
+        import wandb
+        from PIL import Image
+
+        images = {
+            f"pictures/{name}": wandb.Image(Image.fromarray(image), caption=caption)
+            for name, caption, image in pictures
+        }
+        self._run.log({**images, "step": step})
+
+    def close(self, failed: bool) -> None:
+        self._run.finish(exit_code=int(failed))
+
+
+def _choose_mode(wanted: str) -> str:
+    """The mode to start in, found without a prompt or a network call."""
+    import wandb
+
+    mode = wandb.setup().settings.mode if wanted == "auto" else wanted
+    if mode in ("offline", "dryrun", "disabled"):
+        return mode
+    if wandb.login(prompt=False, verify=False):
+        return mode
+    _log.warning("W&B has no login on this machine. For live charts, run: wandb login")
+    return "offline"
