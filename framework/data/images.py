@@ -1,0 +1,141 @@
+"""Decoding an image file's bytes into pixels."""
+
+import io
+import struct
+from contextlib import suppress
+
+import numpy as np
+import simplejpeg
+from PIL import Image, ImageFile, ImageOps, UnidentifiedImageError
+
+from framework.errors import UserError
+
+EXTENSIONS = frozenset(
+    {".jpg", ".jpeg", ".jpe", ".jfif", ".png", ".webp", ".avif", ".bmp", ".gif"}
+    | {".tif", ".tiff", ".ppm", ".pgm", ".pbm", ".pnm"}
+)
+
+# Formats are told apart by content. The list keeps out those that start a program, such as EPS.
+_FORMATS = ("JPEG", "PNG", "WEBP", "AVIF", "BMP", "GIF", "TIFF", "PPM")
+_ORIENTATION = 0x0112
+_JPEG_FRAMES = (0xC0, 0xC1, 0xC2)  # baseline, extended, progressive
+_JPEG_EXIF, _JPEG_SCAN = 0xE1, 0xDA
+_JPEG_COLOURS = {1: "GRAY", 3: "RGB"}
+
+# Pillow keeps only the high byte of a 16-bit colour sample. Told that the file has the other byte
+# order, it yields the low byte. Each entry is that raw mode and the bands that then hold the bytes.
+_LOW_BYTES = {
+    f"{bands};16{order}": (f"{bands};16{other}", slice(0, 3))
+    for bands in ("RGB", "RGBA")
+    for order, other in (("B", "L"), ("L", "B"), ("N", "B" if np.little_endian else "L"))
+} | {"LA;16B": ("RGBA", slice(1, 2))}
+
+
+def decode_image(data: bytes, name: str) -> np.ndarray:
+    """Upright pixels as [H, W, 1 or 3], uint8 or uint16, without alpha. Errors cite `name`."""
+    colours = _plain_jpeg_colours(data)
+    if colours:
+        try:
+            return simplejpeg.decode_jpeg(data, colours, fastdct=False, fastupsample=False)
+        except ValueError:
+            pass  # Pillow forgives harmless flaws, and has the last word on the others.
+    try:
+        return _decode_with_pillow(data)
+    except Exception as error:  # Pillow's plug-ins raise many kinds of error on damaged input
+        unknown = isinstance(error, UnidentifiedImageError)
+        cause = "its content is in no known image format" if unknown else error
+        raise UserError(f"{name} cannot be decoded: {cause}.\nReplace or remove it.") from error
+
+
+def pixels_of(image: Image.Image) -> np.ndarray:
+    """A Pillow image of any mode as [H, W, 1 or 3], uint8 or uint16."""
+    if image.mode.startswith("I"):
+        values = np.asarray(image)
+        if values.min() < 0 or values.max() > 65535:
+            raise ValueError("its values do not fit in 16 unsigned bits")
+        return values.astype(np.uint16)[..., None]
+    if image.mode == "F":
+        return from_unit_range(np.asarray(image))[..., None]
+    if image.mode in ("1", "L", "LA"):
+        return np.array(image.convert("L"))[..., None]
+    if image.mode == "P":
+        image = image.convert("RGBA")  # straight to RGB, a palette with transparency warns
+    return np.array(image if image.mode == "RGB" else image.convert("RGB"))
+
+
+def from_unit_range(values: np.ndarray) -> np.ndarray:
+    """Floating-point pixels from 0 to 1 as uint16."""
+    if not (values.min() >= 0 and values.max() <= 1):
+        raise ValueError(
+            f"its floating-point values span {values.min():g} to {values.max():g}, not 0 to 1"
+        )
+    return np.rint(values.astype(np.float64) * 65535).astype(np.uint16)
+
+
+def _plain_jpeg_colours(data: bytes) -> str | None:
+    """libjpeg-turbo's name for the colours of an upright grey or RGB JPEG; otherwise None."""
+    if not data.startswith(b"\xff\xd8"):
+        return None
+    at, colours = 2, None
+    try:
+        while data[at] == 0xFF:
+            marker, end = data[at + 1], at + 2 + (data[at + 2] << 8 | data[at + 3])
+            if marker == _JPEG_SCAN:
+                return colours
+            if marker in _JPEG_FRAMES:
+                colours = _JPEG_COLOURS.get(data[at + 9])
+            elif marker == _JPEG_EXIF and _is_turned(data, at + 4):
+                return None
+            at = end
+    except (IndexError, struct.error):
+        pass
+    return None
+
+
+def _is_turned(data: bytes, segment: int) -> bool:
+    if not data.startswith(b"Exif\0\0", segment):
+        return False
+    tiff = segment + 6
+    order = "<" if data.startswith(b"II", tiff) else ">"
+    table = tiff + struct.unpack_from(f"{order}I", data, tiff + 4)[0]
+    for entry in range(struct.unpack_from(f"{order}H", data, table)[0]):
+        tag, _, _, value = struct.unpack_from(f"{order}HHIH", data, table + 2 + 12 * entry)
+        if tag == _ORIENTATION:
+            return bool(value != 1)
+    return False
+
+
+def _decode_with_pillow(data: bytes) -> np.ndarray:
+    image = _open(data)
+    deep = _LOW_BYTES.get(_raw_mode(image))
+    pixels = pixels_of(_upright(image))
+    if deep is None:
+        return pixels
+    raw_mode, bands = deep
+    again = _open(data)
+    again.tile = [
+        tile._replace(args=(raw_mode, *tile.args[1:]) if isinstance(tile.args, tuple) else raw_mode)
+        for tile in again.tile
+    ]
+    low = np.asarray(_upright(again))[..., bands]
+    return pixels[..., : low.shape[-1]].astype(np.uint16) << 8 | low
+
+
+def _open(data: bytes) -> ImageFile.ImageFile:
+    Image.init()
+    return Image.open(io.BytesIO(data), formats=[name for name in _FORMATS if name in Image.OPEN])
+
+
+def _raw_mode(image: ImageFile.ImageFile) -> str:
+    if image.format not in ("PNG", "TIFF") or not image.tile:
+        return ""
+    args = image.tile[0].args
+    return str(args[0] if isinstance(args, tuple) else args)
+
+
+def _upright(image: Image.Image) -> Image.Image:
+    image.load()
+    # The pixels are turned before the tags are rewritten, and damaged tags spoil no picture.
+    with suppress(SyntaxError, ValueError, TypeError, struct.error):
+        ImageOps.exif_transpose(image, in_place=True)
+    return image

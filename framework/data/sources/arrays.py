@@ -1,0 +1,73 @@
+"""Sets that are small enough to keep decoded in memory."""
+
+from __future__ import annotations
+
+from abc import abstractmethod
+from collections.abc import Sequence
+from functools import cached_property
+from pathlib import Path
+
+import numpy as np
+
+from framework.config.dataset import DatasetSettings
+from framework.data.source import Example, InMemory
+from framework.data.sources.catalog import Catalog, Span
+from framework.data.sources.keys import fingerprint_of, mixed_order
+
+
+class ArraySource:
+    """Images [N, H, W, C] in uint8, with their labels [N]."""
+
+    def __init__(self, images: np.ndarray, labels: np.ndarray, classes: Sequence[str]) -> None:
+        self.images = np.ascontiguousarray(images)
+        self.labels = np.asarray(labels, np.int64)
+        self.classes = tuple(classes)
+
+    @cached_property
+    def fingerprint(self) -> str:
+        return fingerprint_of(self.images, self.labels, self.classes)
+
+    def __len__(self) -> int:
+        return len(self.labels)
+
+    def __getitem__(self, index: int) -> Example:
+        return Example(self.images[index].copy(), int(self.labels[index]))
+
+    def storage(self) -> InMemory:
+        return InMemory(self.images, self.labels)
+
+    def sample(self, count: int) -> ArraySource:
+        if count >= len(self):
+            return self
+        return self.take(mixed_order(range(len(self)), self.labels)[:count])
+
+    def take(self, rows: np.ndarray | slice) -> ArraySource:
+        return ArraySource(self.images[rows], self.labels[rows], self.classes)
+
+
+class ArrayCatalog(Catalog):
+    """A set whose splits are each read whole, when first needed."""
+
+    def __init__(self, settings: DatasetSettings, data_dir: Path) -> None:
+        super().__init__(settings, data_dir)
+        self._splits: dict[str, ArraySource] = {}
+
+    @property
+    def names(self) -> tuple[str, ...]:
+        return ("train", "test")
+
+    @abstractmethod
+    def read(self, split: str) -> ArraySource: ...
+
+    def size(self, split: str) -> int:
+        if split not in self._splits:
+            self._splits[split] = self.read(split)
+        return len(self._splits[split])
+
+    def open(self, spans: Sequence[Span]) -> ArraySource:
+        parts = [self._splits[span.split].take(slice(span.start, span.stop)) for span in spans]
+        if len(parts) == 1:
+            return parts[0]
+        images = np.concatenate([part.images for part in parts])
+        labels = np.concatenate([part.labels for part in parts])
+        return ArraySource(images, labels, parts[0].classes)

@@ -1,0 +1,26 @@
+"""The 1,797 handwritten digits of 8 x 8 pixels that come with scikit-learn."""
+
+import numpy as np
+
+from framework.data.sources.arrays import ArrayCatalog, ArraySource
+from framework.data.sources.keys import mixed_order
+
+_FULL_INK = 16
+
+
+class Digits(ArrayCatalog):
+    """A fifth of each class is the validation split."""
+
+    @property
+    def names(self) -> tuple[str, ...]:
+        return ("train", "validation")
+
+    def read(self, split: str) -> ArraySource:
+        from sklearn.datasets import load_digits
+
+        digits = load_digits()
+        images = np.rint(digits.images[..., None] * (255 / _FULL_INK)).astype(np.uint8)
+        whole = ArraySource(images, digits.target, [str(digit) for digit in range(10)])
+        order = mixed_order(range(len(whole)), whole.labels)
+        cut = round(0.8 * len(whole))
+        return whole.take(order[:cut] if split == "train" else order[cut:])

@@ -1,0 +1,195 @@
+"""A folder of the user's own images: in class folders or flat, with or without split folders."""
+
+import logging
+from collections.abc import Sequence
+from functools import cached_property
+from pathlib import Path
+
+import numpy as np
+
+from framework.config.dataset import DatasetSettings
+from framework.data.images import EXTENSIONS
+from framework.data.sources.catalog import VALIDATION_NAMES, Catalog, Span
+from framework.data.sources.files import FileSource, ImageFile, scan, subfolders
+from framework.data.sources.keys import held_out, mixed_order
+from framework.errors import UserError
+
+logger = logging.getLogger(__name__)
+
+_SPLIT_OF_FOLDER = {
+    **dict.fromkeys(("train", "training"), "train"),
+    **dict.fromkeys(VALIDATION_NAMES, "validation"),
+    **dict.fromkeys(("test", "testing"), "test"),
+}
+
+
+def split_folders(root: Path) -> dict[str, Path]:
+    """The folder of each split. Without one for training, that is `root` itself."""
+    children = subfolders(root)
+    found: dict[str, Path] = {}
+    for child in children:
+        split = _SPLIT_OF_FOLDER.get(child.name.lower())
+        if split and found.setdefault(split, child) != child:
+            raise UserError(
+                f"{root} has two folders for one split: {found[split].name} and {child.name}.\n"
+                "Merge them, or rename the one that should be left out."
+            )
+    # Beside bus/ and car/, a train/ that holds only images is a class.
+    with_train = "train" in found and (len(found) > 1 or len(children) == 1)
+    if not with_train:
+        found = {split: folder for split, folder in found.items() if subfolders(folder)}
+    return {"train": root} | found
+
+
+def listed(names: Sequence[str]) -> str:
+    """The first few names, for a message."""
+    return ", ".join(names[:5]) + (f" and {len(names) - 5} more" if len(names) > 5 else "")
+
+
+class Folder(Catalog):
+    """A split is named, or is the path of a folder. The training split defines the classes."""
+
+    def __init__(self, settings: DatasetSettings, data_dir: Path) -> None:
+        super().__init__(settings, data_dir)
+        self.root, self.folders = self.locate()
+        self._sources: dict[str, FileSource] = {}
+        self._classes: tuple[str, ...] | None = None
+        self._carved = False
+
+    def locate(self) -> tuple[Path | None, dict[str, Path]]:
+        """The dataset's folder and those of its splits."""
+        root = self.given_folder()
+        if root is not None:
+            return root, split_folders(root)
+        if self.settings.train_split.partition("[")[0] == "train":
+            raise UserError(
+                f"dataset={self.settings.name} needs the folder of your images.\n"
+                "Add dataset.path=FOLDER."
+            )
+        return None, {}
+
+    @property
+    def names(self) -> tuple[str, ...]:
+        return tuple(dict.fromkeys([*self.folders, *(["validation"] if self._carved else [])]))
+
+    def find(self, name: str) -> str | None:
+        split = _SPLIT_OF_FOLDER.get(name.lower())
+        if split in self.names:
+            return split
+        path = Path(name).expanduser()
+        places = [self.root / path, path] if self.root else [path]
+        return next((str(place.absolute()) for place in places if name and place.is_dir()), None)
+
+    def choices(self) -> str:
+        return ", ".join([*self.names, "the path of a folder that exists"])
+
+    def default_eval(self) -> str | None:
+        if "validation" in self.names:
+            return "validation"
+        return "test" if self._has_test else None
+
+    def describe(self, split: str) -> str | None:
+        if split == "validation" and self._carved:
+            return f"a hold-out of {self.settings.holdout * 100:g}% of the files"
+        return None
+
+    def size(self, split: str) -> int:
+        if split not in self._sources:
+            training = self._classes is None
+            self._sources[split] = self._read(self.folders.get(split) or Path(split))
+            if training:
+                self._carve(split)
+        return len(self._sources[split])
+
+    def open(self, spans: Sequence[Span]) -> FileSource:
+        parts = [(self._sources[span.split], slice(span.start, span.stop)) for span in spans]
+        files = [file for source, rows in parts for file in source.files[rows]]
+        labels = np.concatenate([source.labels[rows] for source, rows in parts])
+        return FileSource(files, labels, parts[0][0].classes)
+
+    def overlap(self, first: Sequence[Span], second: Sequence[Span]) -> int:
+        identities = {file.identity for file in self.open(second).files}
+        return len(identities.intersection(file.identity for file in self.open(first).files))
+
+    def classes_for(self, folder: Path, files: Sequence[ImageFile]) -> tuple[str, ...]:
+        """The class names, given the training files."""
+        loose = sum(not file.top_folder for file in files)
+        if not self.settings.labelled or loose == len(files):
+            return ()
+        if 2 * loose >= len(files):
+            logger.warning("Most images in %s lie in no class folder, so none is labelled.", folder)
+            return ()
+        classes = tuple(sorted({file.top_folder for file in files} - {""}))
+        if len(classes) == 1:
+            logger.warning(
+                "%s has one class, %s, so accuracies mean nothing. Point dataset.path at the "
+                "folder that holds the class folders, or set dataset.labelled=false.",
+                *(folder, classes[0]),
+            )
+        return classes
+
+    def class_names(self, folder: Path, files: Sequence[ImageFile]) -> list[str]:
+        """The class of each file of a labelled set; empty for a file that has none."""
+        names = [file.top_folder for file in files]
+        if not any(names):
+            raise UserError(
+                f"The images in {folder} lie in no class folders, unlike the training images.\n"
+                "Sort them into class folders, or choose another dataset.eval_split (or none)."
+            )
+        return names
+
+    @cached_property
+    def _has_test(self) -> bool:
+        """Whether there is a test folder that can be scored: competitions' have no labels."""
+        test = self.folders.get("test")
+        return test is not None and (not self._classes or bool(subfolders(test)))
+
+    def _read(self, folder: Path) -> FileSource:
+        files = list(scan(folder))
+        if folder == self.root:
+            others = {place.name for place in self.folders.values() if place != folder}
+            files = [file for file in files if file.top_folder not in others]
+        if not files:
+            raise UserError(
+                f"There are no images in {folder}.\n"
+                f"Give a folder with files that end in {', '.join(sorted(EXTENSIONS))}."
+            )
+        if self._classes is None:
+            self._classes = self.classes_for(folder, files)
+        labels = self._labels(folder, files, self._classes)
+        order = mixed_order((file.name for file in files), labels)
+        if self._classes:
+            order = order[labels[order] >= 0]
+        return FileSource(files, labels, self._classes).take(order)
+
+    def _labels(
+        self, folder: Path, files: Sequence[ImageFile], classes: tuple[str, ...]
+    ) -> np.ndarray:
+        if not classes:
+            return np.full(len(files), -1, np.int64)
+        names = self.class_names(folder, files)
+        label_of = {name: label for label, name in enumerate(classes)} | {"": -1}
+        if unknown := sorted(set(names) - label_of.keys()):
+            raise UserError(
+                f"{folder} has classes that the training set lacks: {listed(unknown)}.\n"
+                f"Rename or remove those folders. The classes are {listed(classes)}."
+            )
+        if loose := sorted(file.name for file, name in zip(files, names, strict=True) if not name):
+            logger.warning("Left out of %s, as in no class folder: %s", folder, listed(loose))
+        return np.array([label_of[name] for name in names], np.int64)
+
+    def _carve(self, split: str) -> None:
+        """Move a hold-out from the training split to `validation`, if that is called for."""
+        by_default = bool(self._classes) and not self._has_test
+        if "validation" in self.folders or not self.wants_holdout(by_default):
+            return
+        whole = self._sources[split]
+        held = held_out((file.name for file in whole.files), self.settings.holdout)
+        if held.all() or not held.any():
+            logger.warning("%d images are too few to hold some out for evaluation.", len(whole))
+            return
+        for name, mask in ((split, ~held), ("validation", held)):
+            part = whole.take(np.flatnonzero(mask))
+            order = mixed_order((file.name for file in part.files), part.labels)
+            self._sources[name] = part.take(order)
+        self._carved = True

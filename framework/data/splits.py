@@ -1,0 +1,109 @@
+"""From the `dataset` settings to the sources that a run trains and evaluates on."""
+
+import logging
+import re
+from dataclasses import dataclass
+from pathlib import Path
+
+from framework.config.dataset import DatasetSettings
+from framework.data.source import Source
+from framework.data.sources.catalog import Catalog, Span
+from framework.data.sources.custom import Custom
+from framework.errors import UserError
+from framework.targets import locate
+
+logger = logging.getLogger(__name__)
+
+_BOUND = r"\s*(-?\d+(?:\.\d+)?%|-?\d+)?\s*"
+_SLICE = re.compile(rf"(.+)\[{_BOUND}:{_BOUND}\]")
+
+
+@dataclass(frozen=True)
+class Splits:
+    train: Source
+    eval: Source | None
+    eval_name: str | None  # for the user: "validation", "a hold-out of 10% of the files"
+
+
+def open_splits(dataset: DatasetSettings, data_dir: Path) -> Splits:
+    """Open the training and evaluation splits, fetching a named set first if need be."""
+    catalog = _catalog(dataset, data_dir.expanduser().absolute())
+    train_spans = _spans(catalog, "dataset.train_split", dataset.train_split)
+    train = catalog.open(train_spans)
+
+    chosen = dataset.eval_split if dataset.eval_split is not None else catalog.default_eval()
+    if chosen is None or chosen.lower() == "none":
+        return Splits(train, None, None)
+    eval_spans = _spans(catalog, "dataset.eval_split", chosen)
+    evaluation = catalog.open(eval_spans)
+    if shared := catalog.overlap(train_spans, eval_spans):
+        logger.warning(
+            "%d of the %d evaluation examples are training examples too, so scores will be too "
+            "high. Choose a dataset.train_split and a dataset.eval_split that do not overlap.",
+            *(shared, len(evaluation)),
+        )
+    words = catalog.describe(eval_spans[0].split)
+    if words and catalog.find(chosen) is None:
+        words = f"{chosen}, from {words}"
+    return Splits(train, evaluation, words or chosen)
+
+
+def _catalog(dataset: DatasetSettings, data_dir: Path) -> Catalog:
+    if not 0 <= dataset.holdout < 1:
+        raise UserError(
+            f"dataset.holdout={dataset.holdout} is not a share of the data.\n"
+            "Give a number from 0 to below 1, such as 0.1."
+        )
+    target = locate(dataset._target_, "dataset._target_")
+    if not getattr(target, "__module__", "").startswith("framework.data.sources."):
+        return Custom(dataset, data_dir, target)
+    if dataset.options:
+        raise UserError(
+            f"dataset.options is for a class of your own, and {dataset.name} takes none.\n"
+            f"Remove {', '.join(dataset.options)}."
+        )
+    catalog: Catalog = target(dataset, data_dir)
+    return catalog
+
+
+def _spans(catalog: Catalog, setting: str, text: str) -> list[Span]:
+    """Resolve `train`, `train[:10%]`, `train[100:200]`, a path, or a sum of those."""
+    whole = _SLICE.fullmatch(text)
+    is_one = catalog.find(text) or (whole and catalog.find(whole[1]))  # a path may hold a plus
+    terms = [text] if is_one else [term.strip() for term in text.split("+")]
+    return [_span(catalog, f"{setting}={text}", term) for term in terms]
+
+
+def _span(catalog: Catalog, setting: str, term: str) -> Span:
+    sliced = None if catalog.find(term) else _SLICE.fullmatch(term)
+    name, first, last = sliced.groups() if sliced else (term, None, None)
+    split = catalog.find(name)
+    if split is None and "[" in name:
+        raise UserError(
+            f"{setting} is not a slice.\n"
+            "Write it as 'train[:10%]', 'train[100:200]' or 'train[:20%]+train[40%:]'."
+        )
+    if split is None:
+        raise UserError(
+            f"{setting}: {catalog.settings.name} has no split {name!r}.\n"
+            f"Choose from: {catalog.choices()}."
+        )
+    size = catalog.size(split)
+    bounds = [_position(first, size, 0), _position(last, size, size)]
+    if any(abs(bound) > size for bound in bounds):
+        raise UserError(
+            f"{setting} reaches beyond {name}, which has {size} examples.\nChoose a smaller slice."
+        )
+    start, stop = (bound + size if bound < 0 else bound for bound in bounds)
+    if start >= stop:
+        raise UserError(
+            f"{setting} is empty: {name} has {size} examples.\nChoose another split or slice."
+        )
+    return Span(split, start, stop)
+
+
+def _position(bound: str | None, size: int, default: int) -> int:
+    """TFDS's rule: a percentage goes to the closest example."""
+    if bound is None:
+        return default
+    return round(float(bound[:-1]) * size / 100) if bound.endswith("%") else int(bound)
