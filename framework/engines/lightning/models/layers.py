@@ -1,0 +1,39 @@
+"""Convolutions and dense layers with SimCLR's initialisers and padding."""
+
+from torch import Tensor, nn
+
+_TRUNCATED_STD = 0.87962566103423978  # of a unit normal cut at two standard deviations
+
+
+class Conv(nn.Conv2d):
+    """A convolution without bias, padded by (kernel - 1) / 2 zeros on each side."""
+
+    def __init__(self, inputs: int, outputs: int, kernel: int, stride: int = 1) -> None:
+        super().__init__(inputs, outputs, kernel, stride, padding=kernel // 2, bias=False)
+
+    def reset_parameters(self) -> None:
+        _scale_variance(self.weight)
+
+
+class Linear(nn.Linear):
+    """A dense layer: normal weights of deviation `std`, or without it those of `Conv`."""
+
+    def __init__(
+        self, inputs: int, outputs: int, bias: bool = True, std: float | None = None
+    ) -> None:
+        self.std = std
+        super().__init__(inputs, outputs, bias)
+
+    def reset_parameters(self) -> None:
+        if self.std is None:
+            _scale_variance(self.weight)
+        else:
+            nn.init.normal_(self.weight, std=self.std)
+        if self.bias is not None:
+            nn.init.zeros_(self.bias)
+
+
+def _scale_variance(weight: Tensor) -> None:
+    """Draw from a truncated normal whose variance, after the cut, is 1 / fan-in."""
+    std = weight[0].numel() ** -0.5 / _TRUNCATED_STD
+    nn.init.trunc_normal_(weight, std=std, a=-2 * std, b=2 * std)

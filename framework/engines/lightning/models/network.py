@@ -1,0 +1,43 @@
+"""An encoder with its projection head and linear classifier."""
+
+import torch
+from torch import Tensor, nn
+
+from framework.config.layout import HEAD_STD
+from framework.config.network import PRECISIONS, Architecture, check_choice
+from framework.engines.lightning.models.heads import ProjectionHead
+from framework.engines.lightning.models.layers import Linear
+from framework.targets import locate
+
+
+class Network(nn.Module):
+    """Calling it turns images [B,3,H,W] into the encoder's features [B,D]."""
+
+    def __init__(self, architecture: Architecture) -> None:
+        super().__init__()
+        model, classes = architecture.model, architecture.num_classes
+        self.selector = architecture.head.selector
+        encoder_class = locate(model._target_, "model._target_", "lightning")
+        self.encoder = encoder_class(model, architecture.image_size)
+        self.head = ProjectionHead(architecture.head, self.encoder.out_features, model.global_bn)
+        width = self.head.widths[self.selector]
+        self.classifier = Linear(width, classes, std=HEAD_STD) if classes else None
+
+    def forward(self, images: Tensor) -> Tensor:
+        return self.encoder(images)
+
+    def outputs(self, images: Tensor) -> tuple[Tensor, Tensor, Tensor | None]:
+        """Return (features, projection, logits). The logits' gradient stops at the classifier."""
+        activations = self.head(self.encoder(images))
+        selected = activations[self.selector].detach()
+        logits = None if self.classifier is None else self.classifier(selected)
+        return activations[0], activations[-1], logits
+
+
+def build_network(architecture: Architecture, seed: int, precision: str = "float32") -> Network:
+    """Build a network whose weights depend on `seed` alone. Autocast is left to the caller."""
+    check_choice("precision", precision, PRECISIONS)
+    with torch.random.fork_rng(devices=[]), torch.device("cpu"):
+        torch.default_generator.manual_seed(seed)
+        network = Network(architecture)
+    return network.double() if precision == "float64" else network

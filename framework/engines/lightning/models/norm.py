@@ -1,0 +1,87 @@
+"""Batch normalisation that can span all replicas, on any device."""
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+from torch.nn.modules._functions import SyncBatchNorm
+
+from framework.config.layout import NORM_EPSILON, NORM_MOMENTUM
+from framework.engines.lightning.distributed import gather, replica_count, replica_sum
+
+
+class BatchNorm(nn.Module):
+    """torch's BatchNorm for [B,C] or [B,C,H,W], where every replica has the same shape.
+
+    With `global_bn`, the statistics are those of all replicas' rows. Without it each replica
+    normalises by its own, and the running statistics follow the replicas' mean.
+    """
+
+    running_mean: Tensor
+    running_var: Tensor
+
+    def __init__(
+        self, channels: int, global_bn: bool = True, shift: bool = True, scale: float = 1.0
+    ) -> None:
+        super().__init__()
+        self.global_bn = global_bn
+        self.weight = nn.Parameter(torch.full((channels,), float(scale)))
+        self.bias = nn.Parameter(torch.zeros(channels)) if shift else None
+        self.register_buffer("running_mean", torch.zeros(channels))
+        self.register_buffer("running_var", torch.ones(channels))
+
+    def forward(self, x: Tensor) -> Tensor:
+        if not self.training or replica_count() == 1:
+            return self._native(x, self.running_mean, self.running_var)
+        if not self.global_bn:
+            return self._within_replica(x)
+        if x.is_cuda:
+            return SyncBatchNorm.apply(
+                x,
+                self.weight,
+                self.bias,
+                self.running_mean,
+                self.running_var,
+                NORM_EPSILON,
+                NORM_MOMENTUM,
+                torch.distributed.group.WORLD,
+                replica_count(),
+            )
+        return self._across_replicas(x)
+
+    def _native(self, x: Tensor, mean: Tensor, variance: Tensor) -> Tensor:
+        return functional.batch_norm(
+            x, mean, variance, self.weight, self.bias, self.training, NORM_MOMENTUM, NORM_EPSILON
+        )
+
+    def _within_replica(self, x: Tensor) -> Tensor:
+        # Copies, because the backward pass refuses tensors that changed after it saved them.
+        mean, variance = self.running_mean.clone(), self.running_var.clone()
+        y = self._native(x, mean, variance)
+        mean, variance = replica_sum(torch.stack([mean, variance])) / replica_count()
+        self.running_mean.copy_(mean)
+        self.running_var.copy_(variance)
+        return y
+
+    def _across_replicas(self, x: Tensor) -> Tensor:
+        wide = x.to(self.weight.dtype)
+        axes = [0, *range(2, x.ndim)]
+        per_channel = [-1] + [1] * (x.ndim - 2)
+
+        # Variances about local means are combined: E[x^2] - E[x]^2 would cancel in float32.
+        local_mean = wide.mean(axes)
+        centred = wide - local_mean.view(per_channel)
+        local = torch.stack([local_mean, centred.square().mean(axes)])
+        means_RC, variances_RC = gather(local[None]).unbind(1)
+        mean = means_RC.mean(0)
+        variance = (variances_RC + (means_RC - mean).square()).mean(0)
+
+        count = x.numel() // x.shape[1] * replica_count()
+        with torch.no_grad():
+            self.running_mean.lerp_(mean, NORM_MOMENTUM)
+            self.running_var.lerp_(variance * (count / (count - 1)), NORM_MOMENTUM)
+
+        scale = self.weight * torch.rsqrt(variance + NORM_EPSILON)
+        shift = (local_mean - mean) * scale
+        if self.bias is not None:
+            shift = shift + self.bias
+        return torch.addcmul(shift.view(per_channel), centred, scale.view(per_channel)).to(x.dtype)

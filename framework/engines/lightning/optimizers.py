@@ -1,0 +1,151 @@
+"""LARS, the choice among optimisers, and their state as named arrays."""
+
+from collections.abc import Callable, Collection, Mapping
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor
+from torch.nn import Parameter
+from torch.optim import SGD, AdamW, Optimizer
+from torch.optim.optimizer import ParamsT
+
+from framework.config.network import OptimizerSettings, check_optimizer
+from framework.runs.weights import check_arrays
+
+
+class LARS(Optimizer):
+    """Momentum with each tensor's step scaled by trust_coefficient * |weight| / |direction|.
+
+    With `classic_momentum` the rate and that scale are applied before the momentum buffer, as in
+    SimCLR, and otherwise after it. A parameter group with `adapt=False` is not scaled.
+    """
+
+    def __init__(
+        self,
+        params: ParamsT,
+        lr: float,
+        momentum: float = 0.9,
+        weight_decay: float = 0.0,
+        trust_coefficient: float = 0.001,
+        nesterov: bool = False,
+        classic_momentum: bool = True,
+    ) -> None:
+        defaults = {
+            "lr": lr,
+            "momentum": momentum,
+            "weight_decay": weight_decay,
+            "trust_coefficient": trust_coefficient,
+            "nesterov": nesterov,
+            "classic_momentum": classic_momentum,
+            "adapt": True,
+        }
+        super().__init__(params, defaults)
+
+    def step(self, closure: Callable[[], Any] | None = None) -> Any:
+        """Update every parameter that has a gradient, and return the closure's loss."""
+        with torch.enable_grad():
+            loss = closure() if closure else None
+        with torch.no_grad():
+            for group in self.param_groups:
+                weights = [weight for weight in group["params"] if weight.grad is not None]
+                if weights:
+                    self._update(weights, group)
+        return loss
+
+    def _update(self, weights: list[Any], group: dict[str, Any]) -> None:
+        steps = [weight.grad for weight in weights]
+        if group["weight_decay"]:
+            steps = list(torch._foreach_add(steps, weights, alpha=group["weight_decay"]))
+        if group["classic_momentum"]:
+            steps = self._with_momentum(weights, _scaled(weights, steps, group), group)
+        else:
+            steps = _scaled(weights, self._with_momentum(weights, steps, group), group)
+        torch._foreach_sub_(weights, steps)
+
+    def _with_momentum(
+        self, weights: list[Tensor], steps: list[Tensor], group: dict[str, Any]
+    ) -> list[Tensor]:
+        for weight in weights:
+            if not self.state[weight]:
+                self.state[weight]["momentum_buffer"] = torch.zeros_like(weight)
+        buffers = [self.state[weight]["momentum_buffer"] for weight in weights]
+        torch._foreach_mul_(buffers, group["momentum"])
+        torch._foreach_add_(buffers, steps)
+        if group["nesterov"]:
+            return list(torch._foreach_add(steps, buffers, alpha=group["momentum"]))
+        return buffers
+
+
+def _scaled(weights: list[Tensor], steps: list[Tensor], group: dict[str, Any]) -> list[Tensor]:
+    if not group["adapt"]:
+        return list(torch._foreach_mul(steps, group["lr"]))
+    weight_norms = torch.stack(torch._foreach_norm(weights))
+    step_norms = torch.stack(torch._foreach_norm(steps))
+    ratios = group["trust_coefficient"] * weight_norms / step_norms
+    trust = torch.where((weight_norms > 0) & (step_norms > 0), ratios, 1.0)
+    return list(torch._foreach_mul(steps, (group["lr"] * trust).unbind()))
+
+
+def build_optimizer(
+    settings: OptimizerSettings, parameters: Mapping[str, Parameter], decayed: Collection[str]
+) -> Optimizer:
+    """Build the optimiser. Only the names in `decayed` get weight decay and LARS's scaling.
+
+    The caller sets each group's "lr" before a step.
+    """
+    check_optimizer(settings)
+    groups: list[dict[str, Any]] = []
+    for decay in (True, False):
+        members = [weight for name, weight in parameters.items() if (name in decayed) == decay]
+        if members:
+            weight_decay = settings.weight_decay if decay else 0.0
+            groups.append({"params": members, "weight_decay": weight_decay, "adapt": decay})
+    if settings.name == "adamw":
+        betas = (settings.beta1, settings.beta2)
+        return AdamW(groups, settings.lr, betas, settings.eps, foreach=True)
+    if settings.name == "sgd":
+        return SGD(groups, settings.lr, settings.momentum, nesterov=settings.nesterov, foreach=True)
+    return LARS(
+        groups,
+        settings.lr,
+        settings.momentum,
+        trust_coefficient=settings.trust_coefficient,
+        nesterov=settings.nesterov,
+        classic_momentum=settings.classic_momentum,
+    )
+
+
+def export_state(
+    optimizer: Optimizer, parameters: Mapping[str, Parameter]
+) -> dict[str, np.ndarray]:
+    """Copy the state out as "parameter/slot". Before the first step, it is all zeros."""
+    return {
+        f"{name}/{slot}": value.detach().cpu().numpy().copy()
+        for name, weight in parameters.items()
+        for slot, value in (optimizer.state.get(weight) or _fresh(optimizer, weight)).items()
+    }
+
+
+def import_state(
+    optimizer: Optimizer, parameters: Mapping[str, Parameter], arrays: Mapping[str, np.ndarray]
+) -> None:
+    """Restore what `export_state` gave. The parameters must be on their device already."""
+    states = {name: _fresh(optimizer, weight) for name, weight in parameters.items()}
+    slots = {f"{name}/{slot}": v for name, state in states.items() for slot, v in state.items()}
+    check_arrays({key: v.shape for key, v in slots.items()}, arrays, "The optimiser's arrays")
+    for key, value in slots.items():
+        value.copy_(torch.from_numpy(np.array(arrays[key])))
+    for name, weight in parameters.items():
+        optimizer.state[weight] = states[name]
+
+
+def _fresh(optimizer: Optimizer, weight: Parameter) -> dict[str, Tensor]:
+    # zeros_like keeps the memory format, which decides the order of a norm's sum.
+    if isinstance(optimizer, AdamW):
+        return {
+            "step": torch.zeros((), device="cpu"),
+            "exp_avg": torch.zeros_like(weight),
+            "exp_avg_sq": torch.zeros_like(weight),
+        }
+    return {"momentum_buffer": torch.zeros_like(weight)}
