@@ -1,0 +1,59 @@
+"""An encoder with its projection head and linear classifier."""
+
+import random
+
+import keras
+import tensorflow as tf
+
+from framework.config.layout import HEAD_STD
+from framework.config.network import PRECISIONS, Architecture, check_choice
+from framework.engines.tensorflow.models.heads import ProjectionHead
+from framework.engines.tensorflow.models.layers import Linear
+from framework.targets import locate
+
+
+class Network(keras.Model):
+    """Calling it turns images [B,H,W,3] into the encoder's features [B,D]."""
+
+    def __init__(self, architecture: Architecture, dtype: str | None = None) -> None:
+        super().__init__(dtype=dtype)
+        model, classes = architecture.model, architecture.num_classes
+        size = architecture.image_size
+        self.selector = architecture.head.selector
+        encoder_class = locate(model._target_, "model._target_", "tensorflow")
+        self.encoder = encoder_class(model, size, dtype=dtype)
+        if not self.encoder.built:
+            self.encoder(keras.Input((size, size, 3), dtype=self.compute_dtype))
+        features = self.encoder.out_features
+        self.head = ProjectionHead(architecture.head, features, model.global_bn, dtype)
+        width = self.head.widths[self.selector]
+        self.classifier = Linear(width, classes, std=HEAD_STD, dtype=dtype) if classes else None
+        self.built = True
+
+    def call(self, images: tf.Tensor, training: bool = False) -> tf.Tensor:
+        return self.encoder(images, training=training)
+
+    def outputs(
+        self, images: tf.Tensor, training: bool = False
+    ) -> tuple[tf.Tensor, tf.Tensor, tf.Tensor | None]:
+        """Return (features, projection, logits). The logits' gradient stops at the classifier."""
+        activations = self.head(self.encoder(images, training=training), training=training)
+        selected = tf.stop_gradient(activations[self.selector])
+        logits = None if self.classifier is None else self.classifier(selected)
+        return activations[0], activations[-1], logits
+
+
+def build_network(architecture: Architecture, seed: int, precision: str = "float32") -> Network:
+    """Build a network whose weights depend on `seed` alone, in the caller's strategy scope.
+
+    With a 16-bit precision the weights are float32, and the outputs have 16 bits.
+    """
+    check_choice("precision", precision, PRECISIONS)
+    policy = f"mixed_{precision}" if precision in ("bfloat16", "float16") else precision
+    # Keras's initialisers take their seeds from Python's global generator.
+    state = random.getstate()
+    random.seed(seed)
+    try:
+        return Network(architecture, policy)
+    finally:
+        random.setstate(state)

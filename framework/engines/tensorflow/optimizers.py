@@ -1,0 +1,147 @@
+"""LARS, and SGD and AdamW by torch's formulas, which Keras's do not follow."""
+
+import math
+from abc import ABC, abstractmethod
+from collections.abc import Collection, Mapping
+from functools import partial
+
+import tensorflow as tf
+
+from framework.config.network import OptimizerSettings, check_optimizer
+
+
+class Optimizer(ABC):
+    """Updates named variables. Make it in the strategy's scope, as they were.
+
+    Only the names in `decayed` get weight decay and LARS's scaling. `variables` is the whole
+    state: "step", the number of updates made, and each "parameter/slot".
+    """
+
+    slots: tuple[str, ...] = ("momentum_buffer",)
+
+    def __init__(
+        self,
+        settings: OptimizerSettings,
+        parameters: Mapping[str, tf.Variable],
+        decayed: Collection[str],
+    ) -> None:
+        self.settings = settings
+        self.parameters = dict(parameters)
+        self.decayed = frozenset(decayed)
+        self.variables = {"step": tf.Variable(0, dtype=tf.int64, trainable=False)}
+        for name, weight in parameters.items():
+            for slot in self.slots:
+                zeros = partial(tf.zeros, weight.shape, weight.dtype)
+                self.variables[f"{name}/{slot}"] = tf.Variable(zeros, trainable=False)
+
+    def apply(
+        self, gradients: Mapping[str, tf.Tensor], lr: tf.Tensor, enabled: tf.Tensor | None = None
+    ) -> None:
+        """Update this replica's copy, from gradients that are already summed over the replicas.
+
+        A parameter without a gradient is left alone, and so is everything if `enabled` is false.
+        """
+
+        def assign(variable: tf.Variable, value: tf.Tensor) -> None:
+            variable.assign(value if enabled is None else tf.where(enabled, value, variable))
+
+        lr = tf.convert_to_tensor(lr, dtype_hint=tf.float64)
+        step = self.variables["step"] + 1
+        for name, gradient in gradients.items():
+            if gradient is None:
+                continue
+            weight = self.parameters[name]
+            variables = [weight, *(self.variables[f"{name}/{slot}"] for slot in self.slots)]
+            values = self._updated(
+                [tf.convert_to_tensor(variable) for variable in variables],
+                tf.convert_to_tensor(gradient),
+                tf.cast(lr, weight.dtype),
+                tf.cast(step, weight.dtype),
+                name in self.decayed,
+            )
+            for variable, value in zip(variables, values, strict=True):
+                assign(variable, value)
+        assign(self.variables["step"], step)
+
+    @abstractmethod
+    def _updated(
+        self, old: list[tf.Tensor], gradient: tf.Tensor, lr: tf.Tensor, step: tf.Tensor, decay: bool
+    ) -> list[tf.Tensor]:
+        """The next values of `old`: a weight, then its slots. `step` counts from 1."""
+
+
+class SGD(Optimizer):
+    """Momentum with the rate applied after the buffer."""
+
+    def _updated(
+        self, old: list[tf.Tensor], gradient: tf.Tensor, lr: tf.Tensor, step: tf.Tensor, decay: bool
+    ) -> list[tf.Tensor]:
+        weight, buffer = old
+        if decay and self.settings.weight_decay:
+            gradient += self.settings.weight_decay * weight
+        change, buffer = _with_momentum(gradient, buffer, self.settings)
+        return [weight - lr * change, buffer]
+
+
+class LARS(Optimizer):
+    """Momentum with each tensor's step scaled by trust_coefficient * |weight| / |direction|."""
+
+    def _updated(
+        self, old: list[tf.Tensor], gradient: tf.Tensor, lr: tf.Tensor, step: tf.Tensor, decay: bool
+    ) -> list[tf.Tensor]:
+        weight, buffer = old
+
+        def scaled(direction: tf.Tensor) -> tf.Tensor:
+            return (lr * self._trust(weight, direction) if decay else lr) * direction
+
+        if decay and self.settings.weight_decay:
+            gradient += self.settings.weight_decay * weight
+        if self.settings.classic_momentum:
+            change, buffer = _with_momentum(scaled(gradient), buffer, self.settings)
+            return [weight - change, buffer]
+        change, buffer = _with_momentum(gradient, buffer, self.settings)
+        return [weight - scaled(change), buffer]
+
+    def _trust(self, weight: tf.Tensor, direction: tf.Tensor) -> tf.Tensor:
+        weight_norm, direction_norm = tf.norm(weight), tf.norm(direction)
+        ratio = self.settings.trust_coefficient * weight_norm / direction_norm
+        return tf.where((weight_norm > 0) & (direction_norm > 0), ratio, tf.ones_like(ratio))
+
+
+class AdamW(Optimizer):
+    """Adam with decoupled decay, and epsilon added after the bias correction."""
+
+    slots = ("exp_avg", "exp_avg_sq")
+
+    def _updated(
+        self, old: list[tf.Tensor], gradient: tf.Tensor, lr: tf.Tensor, step: tf.Tensor, decay: bool
+    ) -> list[tf.Tensor]:
+        weight, mean, square = old
+        beta1, beta2 = self.settings.beta1, self.settings.beta2
+        if decay and self.settings.weight_decay:
+            weight *= 1 - lr * self.settings.weight_decay
+        mean += (1 - beta1) * (gradient - mean)
+        square = beta2 * square + (1 - beta2) * tf.square(gradient)
+        spread = tf.sqrt(square) / tf.sqrt(_bias_correction(beta2, step)) + self.settings.eps
+        return [weight - lr / _bias_correction(beta1, step) * mean / spread, mean, square]
+
+
+def build_optimizer(
+    settings: OptimizerSettings, parameters: Mapping[str, tf.Variable], decayed: Collection[str]
+) -> Optimizer:
+    """Build the optimiser that `settings` names, with its slots."""
+    check_optimizer(settings)
+    kinds: dict[str, type[Optimizer]] = {"lars": LARS, "sgd": SGD, "adamw": AdamW}
+    return kinds[settings.name](settings, parameters, decayed)
+
+
+def _with_momentum(
+    direction: tf.Tensor, buffer: tf.Tensor, settings: OptimizerSettings
+) -> tuple[tf.Tensor, tf.Tensor]:
+    buffer = settings.momentum * buffer + direction
+    return (direction + settings.momentum * buffer if settings.nesterov else buffer), buffer
+
+
+def _bias_correction(beta: float, step: tf.Tensor) -> tf.Tensor:
+    # 1 - beta**step, which as written would lose three digits in float32.
+    return -tf.math.expm1(step * math.log(beta)) if beta else tf.ones_like(step)
