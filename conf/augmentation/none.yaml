@@ -1,0 +1,3 @@
+# The whole image, resized to image_size.
+train: []
+eval: []

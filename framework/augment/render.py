@@ -1,0 +1,129 @@
+"""The host renderer: applies drawn parameters to pixels, with the GIL released."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from framework.augment.kernels import render_views
+from framework.augment.operations import Stage
+from framework.augment.policy import Policy, stage_key
+from framework.data import keys
+from framework.data.arrays import NUMPY
+
+_WHITE = {np.dtype(np.uint8): 255, np.dtype(np.uint16): 65535, np.dtype(np.float32): 1}
+
+
+class Draws(NamedTuple):
+    """The draws of some rows, packed as `render_views` reads them. Each is [rows, views, ...]."""
+
+    key: np.ndarray
+    switches: np.ndarray
+    amounts: np.ndarray
+    boxes: np.ndarray | None  # None until the images' sizes are known
+
+    def select(self, rows: slice, views: slice = slice(None)) -> Draws:
+        return Draws._make(None if part is None else part[rows, views] for part in self)
+
+
+class HostRenderer:
+    """Threads may share one. `out` is always C-contiguous float32 [rows, views, size, size, 3]."""
+
+    def __init__(self, policy: Policy) -> None:
+        self.policy = policy
+        normalize = policy.normalize
+        self._mean = np.array(normalize.mean if normalize else [0] * 3, np.float32)
+        self._inverse_std = 1 / np.array(normalize.std if normalize else [1] * 3, np.float32)
+
+    def draw(self, key: np.ndarray, size: tuple[int, int] | None = None) -> Draws:
+        """Draw for `key` [rows, views]; boxes too, given the size that all the images have."""
+        flip, color, sigma = self.policy.draw_look(NUMPY, key)
+        return Draws(
+            key,
+            np.concatenate([color.order, np.stack([flip, color.jitter, color.grey], -1)], -1),
+            np.concatenate([color.amounts, sigma[..., None]], -1),
+            None if size is None else self._boxes(key, *size),
+        )
+
+    def render_stack(
+        self, out: np.ndarray, images: np.ndarray, ids: np.ndarray, draws: Draws
+    ) -> None:
+        """Render `images[ids]` in one call, for draws that have their boxes."""
+        if self.policy.before:
+            self.render_each(out, list(images[ids]), draws)
+        else:
+            self._run_kernel(out, images, ids, draws)
+            self._finish(out, draws)
+
+    def render_each(self, out: np.ndarray, images: Sequence[np.ndarray], draws: Draws) -> None:
+        """Render images [H, W, C] of any sizes."""
+        only = np.zeros(1, np.int64)
+        if self.policy.before:
+            for row, view in np.ndindex(draws.key.shape):
+                at = slice(row, row + 1), slice(view, view + 1)
+                image = self._prepare(images[row], draws.key[row, view])
+                boxes = self._boxes(draws.key[at], *image.shape[:2])
+                self._run_kernel(
+                    out[at], image[None], only, draws.select(*at)._replace(boxes=boxes)
+                )
+        else:
+            heights, widths = np.array([image.shape[:2] for image in images]).T
+            draws = draws._replace(boxes=self._boxes(draws.key, heights, widths))
+            for row, image in enumerate(images):
+                rows = slice(row, row + 1)
+                self._run_kernel(out[rows], image[None], only, draws.select(rows))
+        self._finish(out, draws)
+
+    def _boxes(self, key: np.ndarray, height: object, width: object) -> np.ndarray:
+        return np.stack(self.policy.draw_box(NUMPY, key, height, width), -1)
+
+    def _run_kernel(
+        self, out: np.ndarray, images: np.ndarray, ids: np.ndarray, draws: Draws
+    ) -> None:
+        policy, size = self.policy, self.policy.image_size
+        if images.dtype not in _WHITE or images.ndim != 4 or images.shape[3] not in (1, 3):
+            raise ValueError(f"Cannot render {images.dtype} images of shape {images.shape[1:]}.")
+        if out.shape != (len(ids), draws.key.shape[1], size, size, 3) or not out.flags.c_contiguous:
+            raise ValueError(f"Cannot render {len(ids)} images into an array of {out.shape}.")
+        images = np.ascontiguousarray(images).view()
+        images.flags.writeable = False  # or writable images would be compiled for separately
+        render_views(
+            out.reshape(*out.shape[:2], -1),
+            images,
+            ids,
+            draws.boxes,
+            draws.switches,
+            draws.amounts,
+            size,
+            1 / _WHITE[images.dtype],
+            policy.crop.interpolation == "bicubic",
+            bool(policy.color and policy.color.additive_brightness),
+            policy.blur_radius,
+            np.zeros(3, np.float32) if policy.after else self._mean,
+            np.ones(3, np.float32) if policy.after else self._inverse_std,
+        )
+
+    def _prepare(self, image: np.ndarray, key: np.ndarray) -> np.ndarray:
+        """Apply the user's operations that come before the crop."""
+        image = np.broadcast_to(image, (*image.shape[:2], 3)) / np.float32(_WHITE[image.dtype])
+        for operation, seed in zip(self.policy.before, self._seeds(key), strict=False):
+            image = operation(image, seed, keep_size=False)
+        return image
+
+    def _finish(self, out: np.ndarray, draws: Draws) -> None:
+        """Apply the user's other operations, and the normalisation that waited for them."""
+        if not self.policy.after:
+            return
+        seeds = self._seeds(draws.key)
+        for row, view in np.ndindex(draws.key.shape):
+            image = out[row, view].copy()
+            own_seeds = seeds[row][view][len(self.policy.before) :]
+            for operation, seed in zip(self.policy.after, own_seeds, strict=True):
+                image = operation(image, seed, keep_size=True)
+            out[row, view] = (image - self._mean) * self._inverse_std
+
+    def _seeds(self, key: np.ndarray) -> list:
+        count = len(self.policy.before) + len(self.policy.after)
+        return keys.words(NUMPY, stage_key(NUMPY, key, Stage.CALLABLE), count).tolist()

@@ -1,0 +1,150 @@
+"""The host loader: threads read and render batches ahead of the consumer."""
+
+from __future__ import annotations
+
+import itertools
+import math
+import threading
+from collections import deque
+from collections.abc import Generator, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
+from typing import TYPE_CHECKING, NamedTuple
+
+import numpy as np
+
+from framework.data.arrays import NUMPY
+from framework.data.feed import Batch, Feed, Shard
+from framework.data.order import batch_rows, shard_size
+from framework.data.source import InMemory
+from framework.errors import UserError
+
+if TYPE_CHECKING:
+    from framework.augment.render import Draws
+
+_PLAN_ROWS = 4096  # order and draws are computed for many steps at once, which spares the GIL
+_CHUNK_VALUES = 2**22  # a thread's task renders at most this many: some tens of milliseconds
+_DECODED_BYTES = 2**24  # a thread renders what it has decoded once it holds this much
+
+
+class _Plan(NamedTuple):
+    """The rows of consecutive steps, end to end."""
+
+    ids: np.ndarray
+    draws: Draws
+
+
+class _Job(NamedTuple):
+    batch: Batch
+    chunks: list[Future[None]]
+
+
+def host_batches(
+    feed: Feed,
+    shard: Shard = Shard(),  # noqa: B008
+    *,
+    threads: int,
+    prefetch: int = 2,
+) -> Generator[Batch]:
+    """Yield the shard's part of each of the feed's batches, with up to `prefetch` more under way.
+
+    The number of threads changes no bit of a batch. Closing the generator stops them.
+    """
+    if threads < 1 or prefetch < 0:
+        raise UserError(
+            f"The loader cannot work with threads={threads} and prefetch={prefetch}.\n"
+            "Give it at least 1 thread, and a prefetch of 0 or more."
+        )
+    workers = _Workers(feed, shard, threads)
+    try:
+        jobs = workers.jobs()
+        ahead: deque[_Job] = deque()
+        for _ in range(len(feed)):
+            ahead.extend(itertools.islice(jobs, prefetch + 1 - len(ahead)))
+            for chunk in ahead[0].chunks:
+                chunk.result()
+            yield ahead.popleft().batch
+    finally:
+        workers.stop()
+
+
+class _Workers:
+    def __init__(self, feed: Feed, shard: Shard, threads: int) -> None:
+        from framework.augment.render import HostRenderer  # Numba is slow to import
+
+        self.feed, self.shard = feed, shard
+        self.rows = shard_size(feed.batch_size, shard)
+        self.renderer = HostRenderer(feed.policy)
+        storage = feed.source.storage()
+        self.memory = None
+        if isinstance(storage, InMemory):
+            self.memory = InMemory(np.ascontiguousarray(storage.images), storage.labels)
+        most = max(1, _CHUNK_VALUES // math.prod(feed.policy.shape))
+        self.chunk_rows = min(most, math.ceil(self.rows / threads))
+        self.stopping = threading.Event()
+        self.pool = ThreadPoolExecutor(threads, thread_name_prefix="loader")
+
+    def jobs(self) -> Iterator[_Job]:
+        """Start one more batch each time that one is asked for."""
+        steps = range(self.feed.start, self.feed.stop)
+        span = max(1, _PLAN_ROWS // self.rows)
+        # A plan is queued before the chunks that wait for it, so even one thread cannot deadlock.
+        upcoming = self.pool.submit(self._plan, steps[:span])
+        for index in range(len(steps)):
+            if index % span == 0:
+                plan = upcoming
+                if later := steps[index + span : index + 2 * span]:
+                    upcoming = self.pool.submit(self._plan, later)
+            batch = {
+                "image": np.empty((self.rows, *self.feed.policy.shape), np.float32),
+                "label": np.full(self.rows, -1, np.int64),
+                "id": np.empty(self.rows, np.int64),
+                "mask": np.empty(self.rows, bool),
+            }
+            chunks = []
+            for first in range(0, self.rows, self.chunk_rows):
+                part = {name: rows[first : first + self.chunk_rows] for name, rows in batch.items()}
+                offset = index % span * self.rows + first
+                chunks.append(self.pool.submit(self._fill, part, plan, offset))
+            yield _Job(batch, chunks)
+
+    def stop(self) -> None:
+        self.stopping.set()
+        self.pool.shutdown(cancel_futures=True)
+
+    def _plan(self, steps: range) -> _Plan:
+        rows = batch_rows(NUMPY, self.feed, np.array(steps), self.shard)
+        key = self.feed.policy.keys(
+            NUMPY, self.feed.seed, rows.epoch.ravel(), rows.position.ravel()
+        )
+        size = self.memory.images.shape[1:3] if self.memory else None
+        return _Plan(rows.id.ravel(), self.renderer.draw(key, size))
+
+    def _fill(self, part: Batch, planned: Future[_Plan], offset: int) -> None:
+        """Fill some rows of a batch, which begin at `offset` in the plan."""
+        plan = planned.result()
+        part["id"][:] = plan.ids[offset : offset + len(part["id"])]
+        part["mask"][:] = part["id"] >= 0
+        count = int(np.count_nonzero(part["mask"]))  # padding comes last
+        part["image"][count:] = 0
+        if not count:
+            return
+        ids, labels = part["id"][:count], part["label"][:count]
+        out = part["image"][:count].reshape(count, -1, *part["image"].shape[-3:])
+        draws = plan.draws.select(slice(offset, offset + count))
+        if self.memory:
+            labels[:] = self.memory.labels[ids]
+            self.renderer.render_stack(out, self.memory.images, ids, draws)
+            return
+
+        images: list[np.ndarray] = []
+        held = 0
+        for row, index in enumerate(ids.tolist()):
+            if self.stopping.is_set():
+                return
+            image, labels[row] = self.feed.source[index]
+            images.append(image)
+            held += image.nbytes
+            if held >= _DECODED_BYTES or row == count - 1:
+                rows = slice(row + 1 - len(images), row + 1)
+                self.renderer.render_each(out[rows], images, draws.select(rows))
+                images, held = [], 0

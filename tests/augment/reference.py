@@ -1,0 +1,209 @@
+"""What every renderer must produce, written slowly and independently, and the cases to check.
+
+A renderer's test makes a feed with `case.feed()`, loads it, and calls `assert_conforms`.
+Nothing here imports an engine or Numba.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+from matplotlib.colors import hsv_to_rgb, rgb_to_hsv
+from PIL import Image
+
+from framework.augment.policy import build_policy
+from framework.data.arrays import NUMPY
+from framework.data.feed import Feed, Shard
+from framework.data.order import batch_rows
+from framework.data.source import Example, InMemory
+
+TOLERANCE = 0.25 / 255
+
+
+def resize(image, size, interpolation):
+    """[H, W, C] floats -> [size, size, C], by Pillow in mode F."""
+    resample = {"bilinear": Image.Resampling.BILINEAR, "bicubic": Image.Resampling.BICUBIC}
+    planes = [
+        Image.fromarray(np.ascontiguousarray(p, np.float32)) for p in image.transpose(2, 0, 1)
+    ]
+    resized = [plane.resize((size, size), resample[interpolation]) for plane in planes]
+    return np.stack(resized, -1).astype(np.float64)
+
+
+def adjust_brightness(image, amount, additive=False):
+    return image + amount if additive else image * amount
+
+
+def adjust_contrast(image, factor):
+    mean = image.mean(axis=(0, 1))
+    return (image - mean) * factor + mean
+
+
+def adjust_saturation(image, factor):
+    hsv = rgb_to_hsv(image)
+    hsv[..., 1] = (hsv[..., 1] * factor).clip(0, 1)
+    return hsv_to_rgb(hsv)
+
+
+def adjust_hue(image, turns):
+    hsv = rgb_to_hsv(image)
+    hsv[..., 0] = (hsv[..., 0] + turns) % 1
+    return hsv_to_rgb(hsv)
+
+
+def to_grey(image):
+    return np.repeat((image @ [0.2989, 0.587, 0.114])[..., None], 3, -1)
+
+
+def blur(image, sigma):
+    size = len(image)
+    radius = size // 10 // 2
+    weights = np.exp(-(np.arange(-radius, radius + 1) ** 2) / (2 * sigma**2))
+    weights /= weights.sum()
+    padded = np.pad(image, [(radius, radius), (radius, radius), (0, 0)])
+    padded = sum(weight * padded[k : k + size] for k, weight in enumerate(weights))
+    return sum(weight * padded[:, k : k + size] for k, weight in enumerate(weights))
+
+
+def render(policy, image, box, look):
+    """All views [views, size, size, 3] of one uint8 or uint16 image, for draws of shape [views]."""
+    pixels = np.broadcast_to(image / np.iinfo(image.dtype).max, (*image.shape[:2], 3))
+    additive = bool(policy.color and policy.color.additive_brightness)
+    adjustments = [
+        lambda x, amount: adjust_brightness(x, amount, additive),
+        adjust_contrast,
+        adjust_saturation,
+        adjust_hue,
+    ]
+    views = []
+    for view, (top, left, height, width) in enumerate(zip(*box, strict=True)):
+        x = pixels[top : top + height, left : left + width]
+        x = resize(x, policy.image_size, policy.crop.interpolation).clip(0, 1)
+        if look.flip[view]:
+            x = x[:, ::-1]
+        if look.color.jitter[view]:
+            for which in look.color.order[view]:
+                x = adjustments[which](x, look.color.amounts[view, which]).clip(0, 1)
+        if look.color.grey[view]:
+            x = to_grey(x).clip(0, 1)
+        if look.sigma[view]:
+            x = blur(x, look.sigma[view]).clip(0, 1)
+        if policy.normalize:
+            x = (x - policy.normalize.mean) / policy.normalize.std
+        views.append(x)
+    return np.stack(views)
+
+
+def expected_batch(feed, step, shard=Shard()):  # noqa: B008
+    """The batch that any loader must deliver. Its padded rows' pixels are zeros."""
+    policy, rows = feed.policy, batch_rows(NUMPY, feed, step, shard)
+    images = np.zeros((len(rows.id), *policy.shape))
+    labels = np.full(len(rows.id), -1)
+    for row in np.flatnonzero(rows.mask):
+        image, labels[row] = feed.source[int(rows.id[row])]
+        key = policy.keys(NUMPY, feed.seed, rows.epoch[row], rows.position[row])
+        box = policy.draw_box(NUMPY, key, *image.shape[:2])
+        images[row] = render(policy, image, box, policy.draw_look(NUMPY, key)).reshape(policy.shape)
+    return {"image": images, "label": labels, "id": rows.id, "mask": rows.mask}
+
+
+def assert_conforms(batches, feed, shard=Shard()):  # noqa: B008
+    """`batches` are all that a loader made of `feed`, as dicts of NumPy arrays."""
+    std = feed.policy.normalize.std if feed.policy.normalize else 1
+    for step, batch in zip(range(feed.start, feed.stop), batches, strict=True):
+        expected = expected_batch(feed, step, shard)
+        for name in ("id", "label", "mask"):
+            np.testing.assert_array_equal(batch[name], expected[name], strict=True)
+        assert batch["image"].dtype == np.float32
+        assert batch["image"].shape == expected["image"].shape
+        assert np.isfinite(batch["image"]).all()
+        error = np.abs(batch["image"] - expected["image"])[expected["mask"]] * std
+        assert error.max(initial=0) <= TOLERANCE, f"off by {error.max() * 255:.3f}/255"
+
+
+def picture(height, width, channels=3, dtype=np.uint8, seed=0):
+    """Noise, with patches of black, white, grey and pure colours, where HSV has its corners."""
+    rng = np.random.default_rng(seed)
+    patches = rng.choice([0, 0.5, 1], (4, 4, channels))
+    flat = patches[np.arange(height) * 4 // height][:, np.arange(width) * 4 // width]
+    noisy = (np.arange(height)[:, None] * 3 // height + np.arange(width) * 3 // width) % 2 == 0
+    values = np.where(noisy[..., None], rng.random(flat.shape), flat)
+    return np.ascontiguousarray(np.rint(values * np.iinfo(dtype).max), dtype)
+
+
+class Pictures:
+    """A source over a list of images, whose labels are their indices modulo 10."""
+
+    classes = tuple("0123456789")
+    fingerprint = "pictures"
+
+    def __init__(self, images, in_memory=False):
+        self.images, self.in_memory = list(images), in_memory
+
+    def __len__(self):
+        return len(self.images)
+
+    def __getitem__(self, index):
+        return Example(self.images[index], index % 10)
+
+    def storage(self):
+        if self.in_memory:
+            return InMemory(np.stack(self.images), np.arange(len(self)) % 10)
+        return None
+
+    def sample(self, count):
+        return Pictures(self.images[:count], self.in_memory)
+
+
+def op(name, **arguments):
+    return {"_target_": f"framework.augment.operations.{name}", **arguments}
+
+
+SIMCLR = [op("SimclrCrop"), op("Flip"), op("ColorDistortion"), op("Blur")]
+NORMALIZE = op("Normalize", mean=[0.485, 0.456, 0.406], std=[0.229, 0.224, 0.225])
+
+
+@dataclass(frozen=True)
+class Case:
+    name: str
+    operations: list
+    image_size: int
+    shapes: list  # (height, width, channels) of each source image
+    dtype: type = np.uint8
+    views: int | None = 2
+    batch_size: int = 12
+
+    def __str__(self):
+        return self.name
+
+    def images(self):
+        return [picture(*shape, self.dtype, seed) for seed, shape in enumerate(self.shapes)]
+
+    def policy(self):
+        return build_policy(self.operations, image_size=self.image_size, views=self.views)
+
+    def feed(self, source=None):
+        """One shuffled batch, from `source` if the loader needs the images in another form."""
+        if source is None:
+            stackable = len(set(self.shapes)) == 1 and self.dtype is np.uint8
+            source = Pictures(self.images(), in_memory=stackable)
+        return Feed(source, self.policy(), self.batch_size, start=3, stop=4, seed=5)
+
+
+_MIXED = [(37, 53, 3), (64, 48, 3), (20, 21, 1), (150, 333, 3)]
+_EXTREME = [(1, 1, 3), (1, 5000, 3), (5000, 1, 1), (2, 3, 3), (3, 700, 3), (1, 1, 1)]
+
+CASES = [
+    Case("simclr-32", SIMCLR, 32, [(32, 32, 3)] * 5, batch_size=48),
+    Case("simclr-224", SIMCLR, 224, [(375, 500, 3), (120, 90, 3)], batch_size=4),
+    Case("simclr-odd-size", SIMCLR, 45, _MIXED),
+    Case("simclr-extreme", SIMCLR, 21, _EXTREME),
+    Case("simclr-grey", SIMCLR, 28, [(28, 28, 1)] * 3),
+    Case("simclr-uint16", SIMCLR, 40, _MIXED, np.uint16),
+    Case("additive", [op("ColorDistortion", additive_brightness=True, strength=1.25)], 9, _MIXED),
+    Case("area-bilinear", [op("AreaCrop"), op("Flip"), NORMALIZE], 24, _MIXED, views=None),
+    Case("area-extreme", [op("AreaCrop")], 6, _EXTREME, views=3),
+    Case("digits", [op("PixelCrop", min_side=5, max_side=8)], 16, [(8, 8, 1)] * 3),
+    Case("centre", [op("CenterCrop"), NORMALIZE], 48, _MIXED + _EXTREME, views=None, batch_size=20),
+    Case("untouched", [], 32, [(32, 32, 3)] * 2, views=None, batch_size=2),
+    Case("one-pixel", [op("Resize", interpolation="bilinear")], 1, _MIXED, views=1),
+]
