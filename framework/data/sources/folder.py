@@ -23,19 +23,24 @@ _SPLIT_OF_FOLDER = {
 }
 
 
-def split_folders(root: Path) -> dict[str, Path]:
-    """The folder of each split. Without one for training, that is `root` itself."""
-    children = subfolders(root)
+def named_splits(root: Path) -> dict[str, Path]:
+    """The subfolders that have the name of a split."""
     found: dict[str, Path] = {}
-    for child in children:
+    for child in subfolders(root):
         split = _SPLIT_OF_FOLDER.get(child.name.lower())
         if split and found.setdefault(split, child) != child:
             raise UserError(
                 f"{root} has two folders for one split: {found[split].name} and {child.name}.\n"
                 "Merge them, or rename the one that should be left out."
             )
+    return found
+
+
+def _split_folders(root: Path) -> dict[str, Path]:
+    """The folder of each split. Without one for training, that is `root` itself."""
+    found = named_splits(root)
     # Beside bus/ and car/, a train/ that holds only images is a class.
-    with_train = "train" in found and (len(found) > 1 or len(children) == 1)
+    with_train = "train" in found and (len(found) > 1 or len(subfolders(root)) == 1)
     if not with_train:
         found = {split: folder for split, folder in found.items() if subfolders(folder)}
     return {"train": root} | found
@@ -60,7 +65,7 @@ class Folder(Catalog):
         """The dataset's folder and those of its splits."""
         root = self.given_folder()
         if root is not None:
-            return root, split_folders(root)
+            return root, _split_folders(root)
         if self.settings.train_split.partition("[")[0] == "train":
             raise UserError(
                 f"dataset={self.settings.name} needs the folder of your images.\n"

@@ -1,0 +1,197 @@
+"""ImageNet-1k in the forms in which people have it."""
+
+import csv
+import io
+import logging
+import os
+import re
+from collections.abc import Sequence
+from functools import cache
+from importlib.resources import files as package_files
+from pathlib import Path
+
+from tqdm import tqdm
+
+from framework.config.dataset import DatasetSettings
+from framework.data import download
+from framework.data.sources.catalog import Catalog
+from framework.data.sources.files import ImageFile, subfolders
+from framework.data.sources.folder import Folder, listed, named_splits
+from framework.data.sources.prepared import Place, default_data_dir, find_prepared
+from framework.data.sources.tfds import Tfds
+from framework.errors import UserError
+
+logger = logging.getLogger(__name__)
+
+_TFDS_NAME = "imagenet2012"
+_TRAIN_ARCHIVE, _VAL_ARCHIVE = "ILSVRC2012_img_train.tar", "ILSVRC2012_img_val.tar"
+_DEVKIT = "ILSVRC2012_devkit_t12"
+_DEVKIT_FILES = ("meta.mat", "ILSVRC2012_validation_ground_truth.txt")
+_VAL_IMAGE = re.compile(r"ILSVRC2012_val_\d{8}\.")
+_SYNSET = re.compile(r"n\d{8}")
+_KAGGLE_IMAGES = Path("ILSVRC/Data/CLS-LOC")
+_KAGGLE_LABELS = "LOC_val_solution.csv"
+
+
+@cache
+def synsets() -> tuple[str, ...]:
+    """The WordNet ids of the 1,000 classes, in label order."""
+    listing = package_files("framework.data.sources") / "imagenet_synsets.txt"
+    return tuple(listing.read_text(encoding="ascii").split())
+
+
+def open_imagenet(settings: DatasetSettings, data_dir: Path) -> Catalog:
+    """Whichever form lies at `dataset.path`, or else under `data_dir`."""
+    path, own = settings.path, data_dir / "imagenet"
+    for root, inside in [(path, True)] if path else [(own, True), (data_dir, False)]:
+        if prepared := find_prepared(Place(root), _TFDS_NAME, inside):
+            return Tfds(settings, data_dir, prepared)
+    if path and "://" in path:
+        raise UserError(
+            f"dataset.path={path} holds no prepared {_TFDS_NAME}.\n"
+            "A URL must name a TFDS data dir, or the version folder with dataset_info.json."
+        )
+    if path or _default_root(data_dir) or settings.train_split.partition("[")[0] != "train":
+        return ImageNetFolder(settings, data_dir)
+    if prepared := find_prepared(default_data_dir(), _TFDS_NAME):
+        return Tfds(settings, data_dir, prepared)
+    raise UserError(
+        f"ImageNet is not in {own}, and its licence allows no automatic download.\n"
+        f"From image-net.org, put these there: {_TRAIN_ARCHIVE}, {_VAL_ARCHIVE}, "
+        f"{_DEVKIT}.tar.gz.\n"
+        "Or set dataset.path to a folder with train/ and val/, or to a prepared TFDS folder."
+    )
+
+
+def _default_root(data_dir: Path) -> Path | None:
+    own = data_dir / "imagenet"
+    marks = (_TRAIN_ARCHIVE, _VAL_ARCHIVE, _KAGGLE_IMAGES)
+    for root in (own, data_dir):
+        if any((root / mark).exists() for mark in marks):
+            return root
+    return own if own.is_dir() and subfolders(own) else None
+
+
+class ImageNetFolder(Folder):
+    """Synset folders have their usual labels, however many of the 1,000 are present."""
+
+    def locate(self) -> tuple[Path | None, dict[str, Path]]:
+        root = self._origin = self.given_folder() or _default_root(self.data_dir)
+        if root is None:
+            return None, {}
+        for depth in range(len(_KAGGLE_IMAGES.parts)):
+            images = root.joinpath(*_KAGGLE_IMAGES.parts[depth:])
+            if images.is_dir():
+                return images, {"train": images} | named_splits(images)
+        shared = root == self.data_dir and self.settings.path is None
+        own = self.data_dir / "imagenet"
+        target = own if shared or not os.access(root, os.W_OK) else root
+        if shared:  # a train/ in data_dir itself could be any set's
+            folders = named_splits(own) if own.is_dir() else {}
+        else:
+            folders = named_splits(root)
+        if "train" not in folders and (root / _TRAIN_ARCHIVE).is_file():
+            folders["train"] = _extract_train(root / _TRAIN_ARCHIVE, target / "train")
+        if "validation" not in folders and (root / _VAL_ARCHIVE).is_file():
+            download.extract(root / _VAL_ARCHIVE, target / "val")
+            folders["validation"] = target / "val"
+        root = own if shared else root
+        return root, {"train": root} | folders
+
+    def classes_for(self, folder: Path, files: Sequence[ImageFile]) -> tuple[str, ...]:
+        present = super().classes_for(folder, files)
+        if foreign := sorted(set(present) - set(synsets())):
+            logger.warning(
+                "%s has folders that are not ImageNet-1k synsets (%s), so its %d classes are "
+                "numbered by name and will not match a public model's.",
+                *(folder, listed(foreign), len(present)),
+            )
+            return present
+        if 0 < len(present) < len(synsets()):
+            logger.info("%s holds %d of ImageNet's 1,000 classes.", folder, len(present))
+        return synsets() if present else ()
+
+    def class_names(self, folder: Path, files: Sequence[ImageFile]) -> list[str]:
+        # An original image outside a class folder: val/ is flat, or its sorting was cut short.
+        unsorted = (
+            _VAL_IMAGE.search(file.name) and not _SYNSET.fullmatch(file.top_folder)
+            for file in files
+        )
+        tops = {file.top_folder for file in files}
+        if tops != {""} and (tops <= set(self._classes or ()) or not any(unsorted)):
+            return super().class_names(folder, files)
+        source, synset_of = self._validation_labels(folder)
+        names = [synset_of.get(Path(file.name).stem, "") for file in files]
+        if unlisted := sorted(f.name for f, name in zip(files, names, strict=True) if not name):
+            raise UserError(
+                f"{source} has no label for these images of {folder}: {listed(unlisted)}.\n"
+                "Restore their original names, or remove them."
+            )
+        return names
+
+    def _validation_labels(self, folder: Path) -> tuple[Path, dict[str, str]]:
+        """The nearest label file, and the synset that it gives each file name's stem."""
+        nearby = [folder, *folder.parents[: len(_KAGGLE_IMAGES.parts) + 1]]
+        for place in [*nearby, self._origin or folder, self.data_dir]:
+            if (place / _KAGGLE_LABELS).is_file():
+                return place / _KAGGLE_LABELS, _kaggle_labels(place / _KAGGLE_LABELS)
+            for devkit in (place / f"{_DEVKIT}.tar.gz", place / _DEVKIT / "data", place):
+                if devkit.is_file() or all((devkit / name).is_file() for name in _DEVKIT_FILES):
+                    return devkit, _devkit_labels(devkit)
+        raise UserError(
+            f"The images in {folder} are not sorted into class folders, and no label file is near."
+            f"\nPut {_DEVKIT}.tar.gz (packed or not; the ground-truth file needs its meta.mat) or "
+            f"Kaggle's {_KAGGLE_LABELS} in {folder.parent}, or set dataset.eval_split=none."
+        )
+
+
+def _extract_train(archive: Path, target: Path) -> Path:
+    """Unpack the archive of one archive per class. An interruption costs one class at most."""
+    if target.exists():
+        return target
+    with download.sole_writer(target.parent), download.reading_archive(archive):
+        if target.exists():
+            return target
+        logger.info("Unpacking %s to %s, once. It needs as much space again.", archive, target)
+        with download.building(target, resume=True) as partial, archive.open("rb") as stream:
+            members = download.tar_files(stream)
+            for name, content in tqdm(members, total=len(synsets()), unit=" classes", delay=2):
+                folder = partial / name.removesuffix(".tar")
+                if name.endswith(".tar") and not folder.exists():
+                    with download.building(folder) as unfinished:
+                        download.write_files(content, unfinished)
+    return target
+
+
+def _kaggle_labels(path: Path) -> dict[str, str]:
+    """A row is an image's name and its boxes, each of which starts with the synset."""
+    try:
+        with path.open(newline="", encoding="utf-8-sig") as file:
+            rows = csv.DictReader(file, restval="")
+            return {row["ImageId"]: row["PredictionString"].split()[0] for row in rows}
+    except (OSError, LookupError, ValueError, csv.Error) as error:
+        raise UserError(
+            f"{path} is not Kaggle's label file: {error!r}.\n"
+            "Fetch it again: it has the columns ImageId and PredictionString."
+        ) from error
+
+
+def _devkit_labels(devkit: Path) -> dict[str, str]:
+    """The ground truth numbers the classes in an order of its own, which meta.mat explains."""
+    from scipy.io import loadmat
+
+    if devkit.is_file():
+        with download.reading_archive(devkit), devkit.open("rb") as stream:
+            content = {name: file.read() for name, file in download.tar_files(stream)}
+    else:
+        content = {name: (devkit / name).read_bytes() for name in _DEVKIT_FILES}
+    try:
+        meta, truth = (content[name] for name in _DEVKIT_FILES)
+        rows = loadmat(io.BytesIO(meta), squeeze_me=True)["synsets"]
+        synset_of = {int(row["ILSVRC2012_ID"]): str(row["WNID"]) for row in rows}
+        return {
+            f"ILSVRC2012_val_{number:08d}": synset_of[int(line)]
+            for number, line in enumerate(truth.split(), start=1)
+        }
+    except Exception as error:  # SciPy raises many kinds of error on a damaged file
+        raise UserError(f"{devkit} is not a whole devkit: {error!r}.\nFetch it again.") from error

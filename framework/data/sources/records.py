@@ -1,0 +1,155 @@
+"""Random access to TFRecord and ArrayRecord shards, and to their examples, without TensorFlow."""
+
+import os
+import struct
+import threading
+from collections.abc import Iterator
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from framework.data.sources.keys import fingerprint_of
+from framework.data.sources.prepared import Place
+from framework.errors import UserError
+from framework.files import replacing
+
+# A TFRecord is the data's length (8 bytes), that length's checksum (4), the data and its checksum.
+_HEADER, _FOOTER = 12, 4
+
+
+class TfRecordShard:
+    """Its records' offsets are found on first use, and kept in the folder `cache`."""
+
+    def __init__(self, place: Place, length: int, cache: Path) -> None:
+        self.place = place
+        self.length = length
+        self._cache = cache
+        self._offsets: np.ndarray | None = None
+        self._lock = threading.Lock()
+
+    def read(self, row: int) -> bytes:
+        start, end = self.offsets()[row : row + 2].tolist()
+        with self.place.reading():
+            return self._bytes(start + _HEADER, end - _FOOTER)
+
+    def offsets(self) -> np.ndarray:
+        """Where each record starts, and then where the file ends: [length + 1]."""
+        with self._lock:
+            if self._offsets is None:
+                with self.place.reading():
+                    self._offsets = self._cached_offsets()
+            return self._offsets
+
+    def _cached_offsets(self) -> np.ndarray:
+        info = self.place.fs.info(self.place.url)
+        stamps = [str(info.get(key)) for key in ("size", "mtime", "generation", "ETag")]
+        path = self._cache / f"{fingerprint_of(self.place.url, stamps)}.npy"
+        with suppress(OSError, ValueError, EOFError):
+            offsets: np.ndarray = np.load(path)
+            if offsets.shape == (self.length + 1,):
+                return offsets
+        offsets = self._walk(info["size"])
+        # Where the cache cannot be written, the next run walks the shard again.
+        with suppress(OSError), replacing(path) as partial, partial.open("wb") as file:
+            np.save(file, offsets)
+        return offsets
+
+    def _walk(self, size: int) -> np.ndarray:
+        offsets = [0]
+        while offsets[-1] + _HEADER <= size and len(offsets) <= self.length:
+            (length,) = struct.unpack("<Q", self._bytes(offsets[-1], offsets[-1] + 8))
+            offsets.append(offsets[-1] + _HEADER + length + _FOOTER)
+        if offsets[-1] != size or len(offsets) != self.length + 1:
+            raise ValueError(f"it does not hold the {self.length} whole records that it should")
+        return np.array(offsets, np.int64)
+
+    def _bytes(self, start: int, end: int) -> bytes:
+        if not self.place.is_local:
+            return bytes(self.place.fs.cat_file(self.place.url, start=start, end=end))
+        # Opened for each read, since a set may have more shards than a process may keep open.
+        descriptor = os.open(self.place.url, os.O_RDONLY)
+        try:
+            return os.pread(descriptor, end - start, start)
+        finally:
+            os.close(descriptor)
+
+
+class ArrayRecordShard:
+    """Stays open from its first use, because opening reads the file's whole index."""
+
+    def __init__(self, place: Place, length: int) -> None:
+        try:
+            from array_record.python.array_record_module import ArrayRecordReader
+        except ImportError as error:
+            raise UserError(
+                f"{place} is an ArrayRecord file, which needs another package.\n"
+                "Run `pip install array-record`."
+            ) from error
+        self.place = place
+        self.length = length
+        self._open = ArrayRecordReader
+        self._reader: Any = None
+        self._lock = threading.Lock()
+
+    def read(self, row: int) -> bytes:
+        with self._lock, self.place.reading():
+            if self._reader is None:
+                _allow_many_open_files()
+                reader = self._open(self.place.url, "readahead_buffer_size:0,max_parallelism:0")
+                if not reader.ok() or reader.num_records() != self.length:
+                    raise ValueError(f"it does not hold the {self.length} records that it should")
+                self._reader = reader
+            return bytes(self._reader.read([row])[0])
+
+
+def _allow_many_open_files() -> None:
+    """ImageNet has 1,024 shards, which is also the usual soft limit."""
+    import resource
+
+    soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+    if 0 <= soft < 65536:
+        with suppress(ValueError, OSError):
+            wanted = 65536 if hard == resource.RLIM_INFINITY else min(hard, 65536)
+            resource.setrlimit(resource.RLIMIT_NOFILE, (wanted, hard))
+
+
+def first_values(record: bytes, keys: tuple[str, ...]) -> dict[str, bytes | int]:
+    """The first value of each named bytes or integer feature of a serialised `tf.train.Example`."""
+    values: dict[str, bytes | int] = {}
+    for _, features in _fields(memoryview(record)):
+        for _, entry in _fields(features):
+            pair = dict(_fields(entry))  # 1: the key; 2: the feature
+            key = str(pair[1], "utf-8")
+            if key not in keys:
+                continue
+            for kind, items in _fields(pair[2]):  # 1: bytes; 2: floats; 3: integers
+                item = next(_fields(items), (0, None))[1]
+                if item is not None and kind == 1:
+                    values[key] = bytes(item)
+                elif item and kind == 3:
+                    number = _varint(item, 0)[0]
+                    values[key] = number - (number >> 63 << 64)
+    return values
+
+
+def _fields(message: memoryview) -> Iterator[tuple[int, memoryview]]:
+    """Each field's number and bytes. An Example has only varints and length-prefixed fields."""
+    at = 0
+    while at < len(message):
+        tag, start = _varint(message, at)
+        length, at = _varint(message, start)
+        if tag & 7 == 2:
+            start, at = at, at + length
+        if tag & 7 not in (0, 2) or at > len(message):
+            raise ValueError("a record is not a tf.train.Example")
+        yield tag >> 3, message[start:at]
+
+
+def _varint(data: memoryview, at: int) -> tuple[int, int]:
+    value = shift = 0
+    while data[at] & 0x80:
+        value |= (data[at] & 0x7F) << shift
+        shift, at = shift + 7, at + 1
+    return value | data[at] << shift, at + 1

@@ -1,0 +1,225 @@
+"""Any image set that TensorFlow Datasets has prepared, in either of its file formats."""
+
+from __future__ import annotations
+
+import logging
+import shlex
+from bisect import bisect_right
+from collections.abc import Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from functools import cached_property
+from itertools import accumulate
+from pathlib import Path
+from typing import Generic, NamedTuple, TypeVar
+
+import numpy as np
+from tqdm import tqdm
+
+from framework.config.dataset import DatasetSettings
+from framework.data.images import decode_image
+from framework.data.source import Example, InRecords, Source
+from framework.data.sources.catalog import Catalog, Span
+from framework.data.sources.keys import fingerprint_of
+from framework.data.sources.prepared import Place, Prepared, default_data_dir, find_prepared
+from framework.data.sources.records import ArrayRecordShard, TfRecordShard, first_values
+from framework.errors import UserError
+
+logger = logging.getLogger(__name__)
+
+_INDEX_THREADS = 16  # indexing waits on the disk or the network
+
+_Shard = TypeVar("_Shard", TfRecordShard, ArrayRecordShard)
+
+
+class Tfds(Catalog):
+    """Opening reads the metadata only."""
+
+    def __init__(
+        self, settings: DatasetSettings, data_dir: Path, folder: Place | None = None
+    ) -> None:
+        super().__init__(settings, data_dir)
+        self.prepared = Prepared(folder or self._locate())
+        if self.prepared.file_format not in ("tfrecord", "array_record"):
+            raise UserError(
+                f"{self.prepared.folder} is in the format {self.prepared.file_format}.\n"
+                "Prepare it with --file_format=tfrecord or --file_format=array_record."
+            )
+        image_key = self._choose("image_key", "Image", "image")
+        if image_key is None:
+            raise UserError(
+                f"{self.prepared.folder} has no image to read. Its features are "
+                f"{', '.join(self.prepared.features)}.\nChoose a set of images."
+            )
+        if "float" in str(self.prepared.features[image_key].content.get("dtype")):
+            raise UserError(
+                f"The feature {image_key} of {self.prepared.folder} holds floating-point values.\n"
+                "Set dataset.image_key to an image of 8 or 16 bits."
+            )
+        self.image_key = image_key
+        self.label_key = self._choose("label_key", "ClassLabel", "label")
+        self.classes = self.prepared.classes(self.label_key) if self.label_key else ()
+        if not self.classes:
+            self.label_key = None
+
+    @property
+    def names(self) -> tuple[str, ...]:
+        return tuple(self.prepared.splits)
+
+    def default_eval(self) -> str | None:
+        split = super().default_eval()
+        if split is None and self.classes:
+            logger.warning(
+                "%s has no validation or test split, so nothing is evaluated. To keep some aside: "
+                "\"dataset.train_split='train[:90%%]'\" \"dataset.eval_split='train[90%%:]'\"",
+                self.prepared.name,
+            )
+        return split
+
+    def size(self, split: str) -> int:
+        return sum(self.prepared.splits[split].lengths)
+
+    def open(self, spans: Sequence[Span]) -> Source:
+        if self.prepared.file_format == "tfrecord":
+            return TfRecordSource(self, spans)
+        return ArrayRecordSource(self, spans)
+
+    def _locate(self) -> Place:
+        name, path = self.settings.name, self.settings.path
+        roots = [Place(path)] if path else [Place(self.data_dir), default_data_dir()]
+        for root in roots:
+            if folder := find_prepared(root, name, inside=bool(path)):
+                return folder
+        command = shlex.join(["tfds", "build", name, "--data_dir", roots[0].url])
+        raise UserError(
+            f"dataset.name={name} is not prepared in {' or '.join(map(str, roots))}.\n"
+            "Set dataset.path to where it is, or prepare it once (with the `tensorflow` extra):\n"
+            f"  {command}"
+        )
+
+    def _choose(self, setting: str, kind: str, usual: str) -> str | None:
+        """The user's feature, else the one that the set names for supervision, else the only."""
+        keys = [key for key, feature in self.prepared.features.items() if feature.kind == kind]
+        wanted = getattr(self.settings, setting)
+        if wanted == "none" or (kind == "ClassLabel" and not self.settings.labelled):
+            return None
+        preferred = [*self.prepared.supervised_keys, usual, *(keys if len(keys) == 1 else [])]
+        key = next((key for key in ([wanted] if wanted else preferred) if key in keys), None)
+        if key is None and (wanted or keys):
+            raise UserError(
+                f"dataset.{setting} must name one of the {kind} features of {self.prepared.name}.\n"
+                f"Choose from: {', '.join(keys + ['none'] * (kind == 'ClassLabel'))}."
+            )
+        return key
+
+
+class _Stretch(NamedTuple, Generic[_Shard]):
+    shard: _Shard
+    start: int
+    stop: int
+
+
+class _RecordSource(Generic[_Shard]):
+    """Examples in the order of their shards, which is the order that TFDS's slices count in."""
+
+    def __init__(self, catalog: Tfds, spans: Sequence[Span]) -> None:
+        self._catalog = catalog
+        self._spans = spans
+        self.classes = catalog.classes
+        self._stretches: list[_Stretch[_Shard]] = [
+            stretch for span in spans for stretch in self._stretches_of(span)
+        ]
+        self._starts = [0, *accumulate(part.stop - part.start for part in self._stretches)]
+
+    def _open_shard(self, place: Place, length: int) -> _Shard:
+        raise NotImplementedError
+
+    def _stretches_of(self, span: Span) -> Iterator[_Stretch[_Shard]]:
+        info, first = self._catalog.prepared.splits[span.split], 0
+        for name, length in zip(info.shards, info.lengths, strict=True):
+            start, stop = max(span.start - first, 0), min(span.stop - first, length)
+            if start < stop:
+                place = self._catalog.prepared.folder / name
+                if place.is_local and not place.exists():
+                    raise UserError(f"{place} is missing.\nCopy or prepare the set again.")
+                yield _Stretch(self._open_shard(place, length), start, stop)
+            first += length
+
+    @cached_property
+    def fingerprint(self) -> str:
+        catalog, splits = self._catalog, self._catalog.prepared.splits
+        sizes = [(catalog.size(span.split), splits[span.split].size_bytes) for span in self._spans]
+        keys = (catalog.image_key, catalog.label_key)
+        return fingerprint_of(catalog.prepared.identity, self._spans, sizes, keys, self.classes)
+
+    def __len__(self) -> int:
+        return self._starts[-1]
+
+    def __getitem__(self, index: int) -> Example:
+        index = range(len(self))[index]
+        part = bisect_right(self._starts, index) - 1
+        stretch = self._stretches[part]
+        shard, row = stretch.shard, stretch.start + index - self._starts[part]
+        image_key, label_key = self._catalog.image_key, self._catalog.label_key or ""
+        record = shard.read(row)
+        with shard.place.reading():
+            values = first_values(record, (image_key, label_key))
+            data, label = values.get(image_key), values.get(label_key, -1)
+            if not isinstance(data, bytes) or not isinstance(label, int):
+                raise ValueError(f"record {row} does not have the features that it should")
+        return Example(decode_image(data, f"Record {row} of {shard.place}"), label)
+
+    def storage(self) -> InRecords | None:
+        return None
+
+    def sample(self, count: int) -> Source:
+        """The first examples: TFDS shuffles a set as it writes it."""
+        if count >= len(self):
+            return self
+        spans = []
+        for split, start, stop in self._spans:
+            if count > 0:
+                spans.append(Span(split, start, min(stop, start + count)))
+            count -= stop - start
+        return self._catalog.open(spans)
+
+
+class ArrayRecordSource(_RecordSource[ArrayRecordShard]):
+    def _open_shard(self, place: Place, length: int) -> ArrayRecordShard:
+        return ArrayRecordShard(place, length)
+
+
+class TfRecordSource(_RecordSource[TfRecordShard]):
+    """Also its own `InRecords`."""
+
+    def _open_shard(self, place: Place, length: int) -> TfRecordShard:
+        return TfRecordShard(place, length, self._catalog.data_dir / ".tfrecord-index")
+
+    def storage(self) -> InRecords:
+        return self
+
+    @property
+    def directory(self) -> str:
+        return self._catalog.prepared.folder.url
+
+    @property
+    def split(self) -> str:
+        return "+".join(f"{span.split}[{span.start}:{span.stop}]" for span in self._spans)
+
+    @property
+    def image_key(self) -> str:
+        return self._catalog.image_key
+
+    @property
+    def label_key(self) -> str | None:
+        return self._catalog.label_key
+
+    def index(self) -> tuple[list[str], np.ndarray]:
+        shards = [stretch.shard for stretch in self._stretches]
+        rows = [np.empty((0, 2), np.int64)]
+        with ThreadPoolExecutor(_INDEX_THREADS) as pool:
+            offsets = pool.map(TfRecordShard.offsets, shards)
+            progress = tqdm(offsets, "Indexing shards", len(shards), leave=False, delay=2)
+            for number, (found, stretch) in enumerate(zip(progress, self._stretches, strict=True)):
+                starts = found[stretch.start : stretch.stop]
+                rows.append(np.column_stack([np.full_like(starts, number), starts]))
+        return [shard.place.url for shard in shards], np.concatenate(rows)
