@@ -4,4 +4,4 @@ project: tandem
 entity: null  # the login's default
 group: null  # the sweep, if there is one
 tags: []
-mode: auto  # online or offline; auto follows WANDB_MODE
+mode: online  # or offline; online needs a login, and yields to WANDB_MODE

@@ -6,7 +6,7 @@ from importlib.util import find_spec
 from framework.errors import UserError
 
 _INSTALL = {"wandb": "pip install .", "tensorboard": "pip install '.[tensorboard]'"}
-_MODES = ("auto", "online", "offline")
+_MODES = ("online", "offline")
 _NOT_IN_PROJECT = "/\\#?%:"
 
 
@@ -17,7 +17,7 @@ class TrackerSettings:
     entity: str | None = None  # unset: the login's default
     group: str | None = None  # unset: the sweep, if there is one
     tags: list[str] = field(default_factory=list)
-    mode: str = "auto"  # online or offline; auto follows WANDB_MODE
+    mode: str = "online"  # or offline; online needs a login, and yields to WANDB_MODE
 
 
 def check_tracker(settings: TrackerSettings) -> None:
@@ -42,7 +42,7 @@ def _check_wandb(settings: TrackerSettings) -> None:
     if settings.mode not in _MODES:
         raise UserError(
             f"tracker.mode={settings.mode} is not a mode.\n"
-            f"Use one of: {', '.join(_MODES)}. To record nothing, use tracker=none."
+            "Use online or offline. To record nothing, use tracker=none."
         )
     if not 1 <= len(settings.project) <= 128 or set(settings.project) & set(_NOT_IN_PROJECT):
         raise UserError(

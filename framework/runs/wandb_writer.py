@@ -59,11 +59,11 @@ class WandbWriter:
             )
 
         folder.mkdir(parents=True, exist_ok=True)
-        mode = _choose_mode(settings.mode)
         try:
-            self._run = start(mode)
+            self._run = start(_choose_mode(settings.mode))
         except (wandb.errors.CommError, wandb.errors.AuthenticationError) as error:
             _log.warning("W&B did not accept the run, so it is recorded offline: %s", error)
+            wandb.teardown()  # the failed attempt still holds the id
             self._run = start("offline")
         # W&B drops a row whose own step is not the highest yet, as after a resume from a
         # checkpoint. Its counter is left to run, and charts use this axis.
@@ -93,13 +93,13 @@ class WandbWriter:
 
 
 def _choose_mode(wanted: str) -> str:
-    """The mode to start in, found without a prompt or a network call."""
+    """The mode to start in. Never prompts, and without a login makes no network call."""
     import wandb
 
-    mode = wandb.setup().settings.mode if wanted == "auto" else wanted
-    if mode in ("offline", "dryrun", "disabled"):
-        return mode
-    if wandb.login(prompt=False, verify=False):
-        return mode
+    preset = wandb.setup().settings.mode  # from WANDB_MODE or `wandb offline`
+    if preset in ("offline", "dryrun", "disabled"):
+        return preset
+    if wanted == "offline" or wandb.run or wandb.login(prompt=False, verify=False):
+        return wanted
     _log.warning("W&B has no login on this machine. For live charts, run: wandb login")
     return "offline"

@@ -1,0 +1,83 @@
+import os
+import subprocess
+import sys
+from contextlib import suppress
+from types import SimpleNamespace
+
+import pytest
+
+from framework.runs import progress
+from framework.runs.progress import Progress
+from tests.conftest import ROOT
+
+
+@pytest.fixture
+def clock(monkeypatch):
+    clock = SimpleNamespace(now=1000.0)
+    monkeypatch.setattr(progress, "monotonic", lambda: clock.now)
+    return clock
+
+
+def train(bar, clock, steps, seconds, waited, loss=None):
+    for _ in range(steps):
+        clock.now += seconds
+        bar.advance(1, waited, loss)
+
+
+def test_rates_forget_a_slow_start_and_leave_out_pauses(clock):
+    bar = Progress(total=1000, start=100, batch_size=64)
+    assert bar.speed() == {"speed/images_per_second": 0, "speed/data_wait": 0}
+    train(bar, clock, 1, seconds=30, waited=29)
+    train(bar, clock, 30, seconds=0.5, waited=0.125)
+    with bar.paused(), bar.paused():
+        clock.now += 100
+    train(bar, clock, 2, seconds=0.5, waited=0.125)
+    assert bar.speed() == {"speed/images_per_second": 128, "speed/data_wait": 0.25}
+
+
+def test_a_log_file_gets_a_line_every_ten_seconds_and_one_at_the_end(clock, capsys):
+    bar = Progress(total=125, start=100, batch_size=200)
+    train(bar, clock, 1, seconds=1, waited=0.5, loss=2.5)
+    train(bar, clock, 24, seconds=1, waited=0.5)
+    bar.close()
+    bar.close()
+    assert capsys.readouterr() == (
+        "",
+        "step 110/125, loss 2.500, 200 img/s, 00:15 left, data wait 50%\n"
+        "step 120/125, loss 2.500, 200 img/s, 00:05 left, data wait 50%\n"
+        "step 125/125, loss 2.500, 200 img/s, 00:00 left, data wait 50%\n",
+    )
+
+
+@pytest.mark.parametrize("stream", ["stdout", "stderr"])
+def test_the_bar_fits_80_columns_and_messages_get_their_own_line(stream):
+    termios = pytest.importorskip("termios")
+    script = f"""
+import logging, sys, time
+from framework.runs.progress import BarSafeHandler, Progress
+logging.getLogger("framework").addHandler(BarSafeHandler(sys.{stream}))
+bar = Progress(total=500_000, start=100_000, batch_size=4096)
+time.sleep(0.3)
+bar.advance(1, 0.1, 5.25)
+logging.getLogger("framework.runs").warning("saved")
+bar.close()
+"""
+    reader, terminal = os.openpty()
+    termios.tcsetwinsize(terminal, (24, 80))
+    command = [sys.executable, "-c", script]
+    subprocess.run(command, cwd=ROOT, stdout=terminal, stderr=terminal, check=True)
+    os.close(terminal)
+    output = b""
+    with os.fdopen(reader, "rb", buffering=0) as screen, suppress(OSError):
+        while chunk := screen.read(4096):
+            output += chunk
+    shown = []
+    for line in output.decode().rstrip().split("\n"):
+        text = ""
+        for overwrite in line.split("\r"):
+            text = overwrite + text[len(overwrite) :]
+        shown.append(text.rstrip())
+    message, bar = shown
+    assert message == "saved"
+    assert bar.startswith("step 100001/500000, loss 5.250, ") and bar.endswith("|")
+    assert " img/s, " in bar and " left, data wait " in bar and len(bar) <= 80

@@ -1,0 +1,122 @@
+import base64
+import io
+import math
+import subprocess
+import sys
+from html.parser import HTMLParser
+
+import numpy as np
+import pytest
+from PIL import Image
+
+from framework.evaluation.pictures import Picture
+from framework.runs.curves import BOTTOM, TOP, curves
+from framework.runs.report import write_report
+from tests.conftest import ROOT
+
+pytestmark = pytest.mark.filterwarnings("error")
+PIXELS = np.arange(36, dtype=np.uint8).reshape(3, 4, 3)
+
+
+class Page(HTMLParser):
+    def __init__(self, path):
+        super().__init__()
+        self.elements, self.text = [], ""
+        self.feed(path.read_text("utf-8"))
+
+    def handle_starttag(self, tag, attrs):
+        self.elements.append((tag, dict(attrs)))
+
+    def handle_data(self, data):
+        self.text += data
+
+    def all(self, name):
+        return [attributes for tag, attributes in self.elements if tag == name]
+
+
+def report(folder, *, title="run", rows=(), settings_yaml="seed: 0", pictures=(), **result):
+    result = {"format": 1, "status": "finished", "step": 3, "steps": 9, "metrics": {}, **result}
+    path = folder / "report.html"
+    parts = {"rows": list(rows), "settings_yaml": settings_yaml, "pictures": list(pictures)}
+    write_report(path, title=title, result=result, **parts)
+    return Page(path)
+
+
+def test_the_page_holds_everything_itself(tmp_path):
+    metrics = {"eval/knn_top1": 0.975, "eval/knn_top1_untrained": 0.78}
+    rows = [{"step": step, "train/loss": 6.5 - step} for step in (1, 2, 3)]
+    pictures = [Picture("views", "Two views", PIXELS)]
+    page = report(
+        tmp_path, metrics=metrics, rows=[*rows, {"step": 3, **metrics}], pictures=pictures
+    )
+    for text in ("97.50%", "78.00% before training", "3.5", "step 3 of 9", "Two views", "seed: 0"):
+        assert text in page.text
+    assert len(page.all("polyline")) == 1
+    (source,) = [a[key] for _, a in page.elements for key in ("src", "href") if key in a]
+    png = base64.b64decode(source.removeprefix("data:image/png;base64,"))
+    np.testing.assert_array_equal(Image.open(io.BytesIO(png)), PIXELS)
+    assert [path.name for path in tmp_path.iterdir()] == ["report.html"]
+
+
+def test_users_text_stays_text(tmp_path):
+    text = '"><script>{{ 1 }}é</script>'
+    page = report(
+        tmp_path,
+        title=text,
+        status="failed",
+        error=text,
+        metrics={text: 1.0},
+        rows=[{"step": 1, text: 1.0}],
+        settings_yaml=text,
+        pictures=[Picture(text, text, PIXELS)],
+    )
+    assert page.all("script") == []
+    assert page.all("img")[0]["alt"] == text
+    assert page.text.count(text) == 6  # tab, heading, error, metric key, caption, settings
+
+
+def test_a_run_without_rows(tmp_path):
+    assert "No training step" in report(tmp_path, step=0, steps=0).text
+
+
+def test_a_long_run_makes_a_small_page_that_keeps_its_spike(tmp_path):
+    rows = [{"step": step, "train/loss": 1.0} for step in range(1, 100_001)]
+    rows[54_321]["train/loss"] = 4.0
+    (band,) = report(tmp_path, rows=rows).all("polygon")
+    assert (tmp_path / "report.html").stat().st_size < 20_000
+    heights = [float(point.split(",")[1]) for point in band["points"].split()]
+    assert (heights.count(TOP), set(heights)) == (1, {TOP, BOTTOM})
+
+
+def test_values_that_are_not_finite_are_counted(tmp_path):
+    rows = [{"step": 1, "a": 1.0, "b": None}, {"step": 2, "a": math.nan, "b": math.inf}]
+    text = report(tmp_path, rows=rows).text
+    assert "1 of 2 values not finite" in text and "2 of 2 values not finite" in text
+
+
+def test_points_lie_where_the_axes_say():
+    (curve,) = curves([{"step": s, "eval/top1": v} for s, v in [(20, 0.2), (60, 1), (100, 0.6)]])
+    x, y = ({label: at for at, label in ticks} for ticks in (curve.x_ticks, curve.y_ticks))
+    assert curve.line == [(x["20"], y["20%"]), (x["60"], y["100%"]), (x["100"], y["60%"])]
+    assert y["100%"] < y["20%"]
+
+
+@pytest.mark.parametrize(
+    "values", [[0], [5, 5], [-3, 2], [1e-12, 2e-12], [1, 1e38], [1, 1 + 1e-15]]
+)
+@pytest.mark.parametrize("key", ["train/loss", "train/probe_accuracy"])
+def test_any_range_fits_the_plot(key, values):
+    (curve,) = curves([{"step": step, key: value} for step, value in enumerate(values)])
+    assert len(curve.line) == len(values) and 2 <= len(curve.y_ticks) <= 7
+    assert all(TOP <= y <= BOTTOM for _, y in curve.line)
+
+
+def test_reporting_imports_nothing_heavy():
+    script = """
+import sys, framework.runs.report, framework.runs.tracking, framework.runs.progress
+from framework.config.tracker import TrackerSettings, check_tracker
+check_tracker(TrackerSettings("wandb"))
+check_tracker(TrackerSettings("tensorboard"))
+print({"matplotlib", "sklearn", "wandb", "tensorboard", "torch", "tensorflow"} & set(sys.modules))
+"""
+    assert subprocess.check_output([sys.executable, "-c", script], cwd=ROOT, text=True) == "set()\n"
