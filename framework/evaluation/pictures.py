@@ -112,8 +112,8 @@ def embedding_map(features: np.ndarray, labels: np.ndarray, classes: Sequence[st
     axes.set_axis_off()
     axes.set_aspect("equal", adjustable="datalim")
     size = 22 if len(points) > 200 else 60
-    # Reversed, so that the grey points lie underneath.
-    axes.scatter(*points[::-1].T, s=size, c=colours[::-1], edgecolors="white", linewidths=0.4)
+    xs, ys = points[::-1].T  # reversed, so that the grey points lie underneath
+    axes.scatter(xs, ys, s=size, c=colours[::-1], edgecolors="white", linewidths=0.4)
     plain = {"parse_math": False, "usetex": False, "va": "center"}
     for line, (name, colour) in enumerate(key):
         y = 0.5 + 0.044 * ((len(key) - 1) / 2 - line)

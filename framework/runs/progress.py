@@ -1,6 +1,7 @@
 """The progress bar, and the rates that it shows. Internal."""
 
 import logging
+import os
 import sys
 from collections import deque
 from collections.abc import Iterator
@@ -32,7 +33,7 @@ class Progress:
         self._printed_step = start
         self._marks = deque([_Mark(self._printed_at, start, 0.0)])
         self._bar = None
-        if sys.stderr.isatty() and start < total:
+        if _can_draw(sys.stderr) and start < total:
             self._bar = tqdm(
                 desc=self._describe(),
                 total=total,
@@ -106,6 +107,14 @@ class Progress:
         self._printed_at, self._printed_step = monotonic(), self._marks[-1].step
         with suppress(OSError):  # a closed pipe or a full log disk must not end training
             print(self._describe(), file=sys.stderr, flush=True)
+
+
+def _can_draw(stream: TextIO) -> bool:
+    """Whether this is a terminal with a size. Some containers give it none, and tqdm is blank."""
+    try:
+        return min(os.get_terminal_size(stream.fileno())) > 0
+    except (OSError, ValueError):
+        return False
 
 
 class BarSafeHandler(logging.Handler):

@@ -22,6 +22,8 @@ _CLIENT_SETTINGS: dict[str, Any] = {
     "x_disable_stats": True,
     "x_disable_meta": True,
     "x_disable_machine_info": True,
+    # Seconds. A kill loses what is not flushed, and the default is 15.
+    "x_transaction_log_flush_interval": 0.5,
     # Seconds. By default, an unreachable server holds the end of a run for ever.
     "init_timeout": 30,
     "finish_timeout": 120,

@@ -49,8 +49,8 @@ def test_a_log_file_gets_a_line_every_ten_seconds_and_one_at_the_end(clock, caps
     )
 
 
-@pytest.mark.parametrize("stream", ["stdout", "stderr"])
-def test_the_bar_fits_80_columns_and_messages_get_their_own_line(stream):
+def shown_on_a_terminal(size, stream):
+    """The lines left on a real terminal by one step and one message."""
     termios = pytest.importorskip("termios")
     script = f"""
 import logging, sys, time
@@ -63,7 +63,7 @@ logging.getLogger("framework.runs").warning("saved")
 bar.close()
 """
     reader, terminal = os.openpty()
-    termios.tcsetwinsize(terminal, (24, 80))
+    termios.tcsetwinsize(terminal, size)
     command = [sys.executable, "-c", script]
     subprocess.run(command, cwd=ROOT, stdout=terminal, stderr=terminal, check=True)
     os.close(terminal)
@@ -77,7 +77,17 @@ bar.close()
         for overwrite in line.split("\r"):
             text = overwrite + text[len(overwrite) :]
         shown.append(text.rstrip())
-    message, bar = shown
+    return shown
+
+
+def test_a_terminal_without_a_size_gets_plain_lines():
+    _, line = shown_on_a_terminal((0, 0), "stderr")
+    assert line.startswith("step 100001/500000") and line.endswith("%")
+
+
+@pytest.mark.parametrize("stream", ["stdout", "stderr"])
+def test_the_bar_fits_80_columns_and_messages_get_their_own_line(stream):
+    message, bar = shown_on_a_terminal((24, 80), stream)
     assert message == "saved"
     assert bar.startswith("step 100001/500000, loss 5.250, ") and bar.endswith("|")
     assert " img/s, " in bar and " left, data wait " in bar and len(bar) <= 80

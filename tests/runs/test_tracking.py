@@ -53,10 +53,10 @@ def crash_and_resume(name, **settings):
 """
 
 
-def run_script(script, folder, env=None):
+def run_script(script, folder, env=None, status=0):
     command = [sys.executable, "-c", PRELUDE + script, folder]
     done = subprocess.run(command, cwd=ROOT, env=env, capture_output=True, text=True, timeout=150)
-    assert done.returncode == 0, done.stderr
+    assert done.returncode == status, done.stderr
     return done
 
 
@@ -143,6 +143,19 @@ tracker.close(failed=False)
     assert done.stdout == ""
     assert "recorded offline" in done.stderr
     assert [row["train/loss"] for row in read_run(tmp_path / "run").history] == [2.5]
+
+
+def test_wandb_keeps_its_rows_when_the_process_is_killed(tmp_path, server):
+    script = """
+import os
+tracker = start("run", name="wandb")
+tracker.log(1, {"train/loss": 2.5})
+time.sleep(3)
+os.kill(os.getpid(), 9)
+"""
+    run_script(script, tmp_path, server[0], status=-9)
+    run = read_run(tmp_path / "run")
+    assert [row["train/loss"] for row in run.history] == [2.5]
 
 
 def test_tensorboard_imports_no_engine_and_drops_repeated_steps(tmp_path):
