@@ -1,82 +1,34 @@
 """The host renderer's compiled code: from source pixels to a finished view, within the cache.
 
-It is one file because Numba's disk cache notices changes only in the entry point's own file.
 The compiler may not reorder arithmetic, so a view's bits never depend on its neighbours.
 """
 
 import contextlib
+import inspect
 import math
-from typing import Any
+import zlib
 
 import numpy as np
-from llvmlite import ir
-from numba import njit, types
-from numba.core import cgutils
-from numba.extending import intrinsic
+from numba import njit
 from numpy import float32 as f32
 from numpy import ndarray
 
+from framework.augment import simd
 from framework.augment.operations import BRIGHTNESS, CONTRAST, GREY_WEIGHTS, SATURATION
 
-_ROWS = 4  # output rows that are resampled together
+_ROWS = 8  # output rows that are resampled together
 
 _inner = njit(
     fastmath={"nnan", "nsz"}, error_model="numpy", no_cpython_wrapper=True, no_cfunc_wrapper=True
 )
-
-
-def _vector_filter(lanes: int, rows: int = 1) -> Any:
-    """Machine code for `out[o + i] = sum(weights[w + k] * source[s + k * step + i] for k < taps)`.
-
-    `i` runs over one vector of `lanes`. This is done for `rows` rows at once, which lie
-    `out_pitch` and `pitch` apart. Left to itself, the compiler would keep the sums in memory.
-    """
-    vector = ir.VectorType(ir.FloatType(), lanes)
-
-    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        out, o, out_pitch, source, s, pitch, step, weights, w, taps = (
-            context.make_array(kind)(context, builder, value).data
-            if isinstance(kind, types.Array)
-            else value
-            for kind, value in zip(signature.args, arguments, strict=True)
-        )
-
-        def address(array: Any, start: Any, row: int, apart: Any) -> Any:
-            first = builder.gep(array, [builder.add(start, builder.mul(apart, apart.type(row)))])
-            element = context.get_data_type(signature.args[0 if array is out else 3].dtype)
-            return builder.bitcast(first, ir.VectorType(element, lanes).as_pointer())
-
-        multiply_add = cgutils.get_or_insert_function(
-            builder.module, ir.FunctionType(vector, [vector] * 3), f"llvm.fmuladd.v{lanes}f32"
-        )
-        sums = [cgutils.alloca_once_value(builder, vector(None)) for _ in range(rows)]
-        with cgutils.for_range(builder, taps) as loop:
-            weight = builder.load(builder.gep(weights, [builder.add(w, loop.index)]))
-            weight = builder.insert_element(vector(None), weight, ir.IntType(32)(0))
-            everywhere = ir.VectorType(ir.IntType(32), lanes)(None)
-            weight = builder.shuffle_vector(weight, weight, everywhere)
-            start = builder.add(s, builder.mul(loop.index, step))
-            for row, total in enumerate(sums):
-                values = builder.load(address(source, start, row, pitch), align=1)
-                if values.type != vector:
-                    values = builder.uitofp(values, vector)
-                added = builder.call(multiply_add, [weight, values, builder.load(total)])
-                builder.store(added, total)
-        for row, total in enumerate(sums):
-            builder.store(builder.load(total), address(out, o, row, out_pitch), align=1)
-        return context.get_dummy_value()
-
-    def typer(  # type: ignore[no-untyped-def]
-        context, out, o, out_pitch, source, s, pitch, step, weights, w, taps  # noqa: ANN001
-    ) -> Any:  # fmt: skip
-        n = types.intp
-        return types.void(out, n, n, source, n, n, n, weights, n, n), generate
-
-    return intrinsic(typer)
-
-
-_filter_32, _filter_8, _filter_1 = _vector_filter(32), _vector_filter(8), _vector_filter(1)
-_filter_pixels = _vector_filter(4, _ROWS)  # one pixel's channels, and a lane that is discarded
+_max, _min = simd.extreme("llvm.maxnum.f32"), simd.extreme("llvm.minnum.f32")
+_split_rgb, _split_grey = simd.vector_split(3), simd.vector_split(1)
+_filter_32, _filter_8, _filter_1 = (
+    simd.vector_filter(32),
+    simd.vector_filter(8),
+    simd.vector_filter(1),
+)
+_filter_pixels = simd.vector_filter(4, _ROWS)  # one pixel's channels, and a lane that is discarded
 
 
 @_inner
@@ -84,7 +36,7 @@ def _filter(
     out: ndarray, o: int, source: ndarray, s: int, step: int, weights: ndarray, w: int, taps: int,
     length: int,
 ) -> None:  # fmt: skip
-    """The filter above along `length` values. The last vector overlaps the one before it."""
+    """`simd.vector_filter` along `length` values. The last vector overlaps the one before it."""
     if length >= 32:
         for block in range((length + 31) // 32):
             i = min(32 * block, length - 32)
@@ -100,8 +52,7 @@ def _filter(
 
 @_inner
 def _clip(x: f32) -> f32:
-    x = x if x > f32(0) else f32(0)
-    return x if x < f32(1) else f32(1)
+    return _min(_max(x, f32(0)), f32(1))
 
 
 @_inner
@@ -136,9 +87,9 @@ def _resample(
     tops, down, down_taps = _resampling(height, size, bicubic, gain)
     lefts, along, along_taps = _resampling(width, size, bicubic, 1.0)
     length = width * channels
-    pitch, out_pitch = length + 4, size * channels + 4  # with room for the discarded lanes
+    pitch, out_pitch = length + 4, (size + 8) * channels  # with room for the discarded lanes
     tall = np.zeros(_ROWS * pitch, f32)
-    done = np.empty(_ROWS * out_pitch, f32)
+    done = np.zeros(_ROWS * out_pitch, f32)
     for y in range(0, size, _ROWS):
         rows = min(_ROWS, size - y)
         for row in range(rows):
@@ -149,16 +100,12 @@ def _resample(
             o, s, w = x * channels, lefts[i] * channels, i * along_taps
             _filter_pixels(done, o, out_pitch, tall, s, pitch, channels, along, w, along_taps)
         for row in range(rows):
-            # Unsigned indices spare the test for negative ones, which would rule out SIMD.
-            s, o = max(row * out_pitch, 0), max((y + row) * size, 0)
-            if channels == 3:
-                for x in range(size):
-                    for c in range(3):
-                        planes[c, np.uint64(o + x)] = _clip(done[np.uint64(s + 3 * x + c)])
-            else:
-                for c in range(3):
-                    for x in range(size):
-                        planes[c, np.uint64(o + x)] = _clip(done[np.uint64(s + x)])
+            for block in range((size + 7) // 8):
+                o, s = (y + row) * size + 8 * block, row * out_pitch + 8 * block * channels
+                if channels == 3:
+                    _split_rgb(planes, o, planes.shape[1], done, s)
+                else:
+                    _split_grey(planes, o, planes.shape[1], done, s)
 
 
 @_inner
@@ -169,16 +116,10 @@ def _affine(plane: ndarray, gain: f32, bias: f32) -> None:
 
 @_inner
 def _mean(plane: ndarray) -> float:
-    sums, whole = np.zeros(32, f32), len(plane) // 32
-    for block in range(whole):
-        for i in range(32):
-            sums[i] += plane[32 * block + i]
-    total = 0.0
-    for i in range(32):
-        total += sums[i]
-    for i in range(32 * whole, len(plane)):
-        total += plane[i]
-    return total / len(plane)
+    total = 0
+    for i in range(len(plane)):
+        total += np.int32(plane[i] * f32(2**24))  # integers may be added in any order, so by SIMD
+    return total / 2**24 / len(plane)
 
 
 @_inner
@@ -186,8 +127,8 @@ def _saturate(red: ndarray, green: ndarray, blue: ndarray, factor: f32) -> None:
     """Scaling HSV's S moves every channel away from the largest, until the smallest reaches 0."""
     for i in range(len(red)):
         r, g, b = red[i], green[i], blue[i]
-        value = max(r, g, b)
-        gain = min(factor, value / max(value - min(r, g, b), f32(1e-20)))
+        value = _max(r, _max(g, b))
+        gain = _min(factor, value / _max(value - _min(r, _min(g, b)), f32(1e-20)))
         red[i] = _clip(value - (value - r) * gain)
         green[i] = _clip(value - (value - g) * gain)
         blue[i] = _clip(value - (value - b) * gain)
@@ -197,11 +138,11 @@ def _saturate(red: ndarray, green: ndarray, blue: ndarray, factor: f32) -> None:
 def _turn_hue(red: ndarray, green: ndarray, blue: ndarray, sixths: f32) -> None:
     for i in range(len(red)):
         r, g, b = red[i], green[i], blue[i]
-        high, low = max(r, g, b), min(r, g, b)
+        high, low = _max(r, _max(g, b)), _min(r, _min(g, b))
         chroma = high - low
         lean = g - b if high == r else (b - r if high == g else r - g)
         sector = f32(0) if high == r else (f32(2) if high == g else f32(4))
-        hue = sector + sixths + lean / max(chroma, f32(1e-20))
+        hue = sector + sixths + lean / _max(chroma, f32(1e-20))
         hue += f32(6) if hue < f32(0) else (f32(-6) if hue >= f32(6) else f32(0))
         red[i] = low + chroma * _clip(abs(hue - f32(3)) - f32(1))
         green[i] = low + chroma * _clip(f32(2) - abs(hue - f32(2)))
@@ -240,8 +181,9 @@ def _blur(planes: ndarray, size: int, sigma: float, radius: int) -> None:
 
 
 @_inner
-def _store(out: ndarray, planes: ndarray, mean: ndarray, inverse_std: ndarray) -> None:
-    red, green, blue = planes[0], planes[1], planes[2]
+def _store(
+    out: ndarray, red: ndarray, green: ndarray, blue: ndarray, mean: ndarray, inverse_std: ndarray
+) -> None:
     r, g, b = mean[0], mean[1], mean[2]
     r_gain, g_gain, b_gain = inverse_std[0], inverse_std[1], inverse_std[2]
     for i in range(len(red)):
@@ -267,8 +209,9 @@ def render_views(
     inverse_std: ndarray,
 ) -> None:
     count, full_height, full_width, channels = images.shape
-    planes = np.empty((3, size * size), f32)
-    red, green, blue = planes[0], planes[1], planes[2]
+    area = size * size
+    planes = np.empty((3, area + 24), f32)  # a row's last vector may reach past its end
+    red, green, blue = rgb = planes[0, :area], planes[1, :area], planes[2, :area]
     for row in range(len(ids)):
         for view in range(boxes.shape[1]):
             box, switch, amount = boxes[row, view], switches[row, view], amounts[row, view]
@@ -282,18 +225,18 @@ def render_views(
             _resample(
                 planes, size, images, corner, stride, channels, height, width, flip, bicubic, gain
             )
+            for plane in rgb:
+                _affine(plane, f32(1), f32(0))
             for turn in range(4 if switch[5] else 0):
                 adjustment = switch[turn]
                 by = f32(amount[adjustment])
                 if adjustment == BRIGHTNESS:
-                    for c in range(3):
-                        if additive_brightness:
-                            _affine(planes[c], f32(1), by)
-                        else:
-                            _affine(planes[c], by, f32(0))
+                    times, plus = (f32(1), by) if additive_brightness else (by, f32(0))
+                    for plane in rgb:
+                        _affine(plane, times, plus)
                 elif adjustment == CONTRAST:
-                    for c in range(3):
-                        _affine(planes[c], by, f32(_mean(planes[c]) * (1 - by)))
+                    for plane in rgb:
+                        _affine(plane, by, f32(_mean(plane) * (1 - by)))
                 elif channels == 1:
                     continue  # grey has no saturation and no hue
                 elif adjustment == SATURATION:
@@ -304,9 +247,12 @@ def render_views(
                 _to_grey(red, green, blue)
             if amount[4] > 0:
                 _blur(planes, size, amount[4], blur_radius)
-            _store(out[row, view], planes, mean, inverse_std)
+            _store(out[row, view], red, green, blue, mean, inverse_std)
 
 
-# Numba caches beside this file, else in the user's cache folder. With neither, it compiles anew.
-with contextlib.suppress(RuntimeError):
+# Numba caches beside this file, else in the user's cache folder; with neither, it compiles anew.
+# It notices changes in this file only, so what else is compiled in goes into the entry's name.
+with contextlib.suppress(RuntimeError, OSError):
+    _imported = inspect.getsource(simd), BRIGHTNESS, CONTRAST, SATURATION, GREY_WEIGHTS
+    render_views.py_func.__qualname__ += f"_{zlib.crc32(repr(_imported).encode()):x}"
     render_views.enable_caching()

@@ -5,6 +5,7 @@ from __future__ import annotations
 import itertools
 import math
 import threading
+import weakref
 from collections import deque
 from collections.abc import Generator, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
@@ -80,6 +81,7 @@ class _Workers:
             self.memory = InMemory(np.ascontiguousarray(storage.images), storage.labels)
         most = max(1, _CHUNK_VALUES // math.prod(feed.policy.shape))
         self.chunk_rows = min(most, math.ceil(self.rows / threads))
+        self.spare: deque[np.ndarray] = deque(maxlen=2)
         self.stopping = threading.Event()
         self.pool = ThreadPoolExecutor(threads, thread_name_prefix="loader")
 
@@ -95,7 +97,7 @@ class _Workers:
                 if later := steps[index + span : index + 2 * span]:
                     upcoming = self.pool.submit(self._plan, later)
             batch = {
-                "image": np.empty((self.rows, *self.feed.policy.shape), np.float32),
+                "image": self._images(),
                 "label": np.full(self.rows, -1, np.int64),
                 "id": np.empty(self.rows, np.int64),
                 "mask": np.empty(self.rows, bool),
@@ -110,6 +112,15 @@ class _Workers:
     def stop(self) -> None:
         self.stopping.set()
         self.pool.shutdown(cancel_futures=True)
+        self.spare.clear()
+
+    def _images(self) -> np.ndarray:
+        """Memory for a batch's images, reused once nobody can see it: fresh pages are slow."""
+        shape = (self.rows, *self.feed.policy.shape)
+        memory = self.spare.pop() if self.spare else np.empty(math.prod(shape), np.float32)
+        lent = np.frombuffer(memory.data, np.float32)  # every view of it keeps it alive
+        weakref.finalize(lent, self.spare.append, memory)
+        return lent.reshape(shape)
 
     def _plan(self, steps: range) -> _Plan:
         rows = batch_rows(NUMPY, self.feed, np.array(steps), self.shard)
