@@ -1,1 +1,87 @@
-"""Tandem."""
+"""Tandem's Python interface. Importing it loads no engine.
+
+The names in `__all__`, and those that docs/api.md lists, are public. The rest is internal.
+"""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any
+
+from framework.config.compose import compose
+from framework.config.schema import Settings
+from framework.errors import RunError, UserError
+from framework.runs.result import Result
+
+if TYPE_CHECKING:
+    from collections.abc import Callable, Generator
+    from pathlib import Path
+
+    import numpy as np
+
+__all__ = [
+    "Result",
+    "RunError",
+    "Settings",
+    "UserError",
+    "batches",
+    "compose",
+    "datamodule",
+    "input_fn",
+    "load",
+    "run",
+]
+
+
+def run(settings: Settings) -> Result:
+    """Train, or continue the run that these settings describe."""
+    from framework.runs.launch import launch
+    from framework.runs.messages import show_messages
+
+    show_messages()
+    return launch(settings)
+
+
+def batches(
+    settings: Settings, split: str = "train", start_step: int = 0
+) -> Generator[dict[str, np.ndarray]]:
+    """Global batches as NumPy arrays, up to the last step; for `eval`, one ordered pass."""
+    from framework.data.loader import host_batches
+    from framework.runs.job import prepare
+
+    job = prepare(settings)
+    loader = job.settings.loader
+    feed = job.feed(split, start_step)
+    return host_batches(feed, threads=loader.threads or 1, prefetch=loader.prefetch)
+
+
+def datamodule(settings: Settings) -> Any:
+    """A `LightningDataModule` with channels-first images, for a `Trainer` of your own."""
+    from framework.engines import engine_module
+    from framework.runs.job import prepare
+
+    job = prepare(settings)
+    return engine_module("lightning", "datamodule").DataModule.in_epochs(job)
+
+
+def input_fn(settings: Settings, split: str = "train", start_step: int = 0) -> Callable[..., Any]:
+    """A function for `strategy.distribute_datasets_from_function`."""
+    from framework.engines import engine_module
+    from framework.runs.job import prepare
+
+    job = prepare(settings)
+    factory = engine_module("tensorflow", "input_factory")
+    function: Callable[..., Any] = factory.make_input_fn(
+        job.feed(split, start_step), job.settings.loader
+    )
+    return function
+
+
+def load(run: str | Path, engine: str = "lightning", *, trust_code: bool = False) -> Any:
+    """A run's network on the CPU or the engine's default device, in evaluation mode.
+
+    The run may come from either engine. A network whose `model._target_` is not Tandem's own is
+    built only with `trust_code=True`, since building it runs whatever the file names.
+    """
+    from framework.runs.loading import load_network
+
+    return load_network(run, engine, trust_code)

@@ -1,7 +1,7 @@
 # ImageNet-1k at dataset.path or under data_dir: prepared by TFDS, as folders, or as the archives.
 defaults:
   - _self_
-  - override /family: imagenet
+  - override /family@_global_.family: imagenet
 
 _target_: framework.data.sources.imagenet.open_imagenet
 name: imagenet

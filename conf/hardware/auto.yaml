@@ -1,0 +1,2 @@
+# The GPUs if there are any, else the CPU.
+name: auto

@@ -1,0 +1,2 @@
+# Several devices work too: processes on Lightning, logical devices on TensorFlow.
+name: cpu

@@ -1,0 +1,2 @@
+# NVIDIA GPUs, in bfloat16 where they have it and in float16 elsewhere.
+name: gpu

@@ -1,0 +1,6 @@
+# @package _global_
+# The TPU of this VM, or with hardware.tpu=NAME a pod.
+engine: tensorflow
+precision: bfloat16
+hardware:
+  name: tpu

@@ -1,0 +1,2 @@
+# graph on a TPU and for streaming, else host.
+name: auto

@@ -1,0 +1,2 @@
+# Threads decode, then one fused kernel renders each image. Both engines.
+name: host

@@ -1,0 +1,5 @@
+# For narrow networks and runs of a few hundred steps.
+name: adamw
+lr: 4e-3
+warmup_epochs: 0.5
+weight_decay: 0.01

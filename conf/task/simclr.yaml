@@ -1,0 +1,7 @@
+defaults:
+  - /schema/simclr@_here_
+  - _self_
+
+_target_: "framework.engines.{engine}.tasks.simclr.SimCLR"
+name: simclr
+workload: framework.workloads.contrastive.Contrastive

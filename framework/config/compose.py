@@ -1,0 +1,74 @@
+"""From a recipe's name and overrides to checked, typed settings."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from functools import cache
+from pathlib import Path
+
+import hydra
+from hydra.core.config_store import ConfigStore
+from hydra.core.global_hydra import GlobalHydra
+from omegaconf import DictConfig, OmegaConf
+
+from framework.config.checks import check_settings
+from framework.config.mistakes import explained, parse_overrides, refuse_unknown_keys
+from framework.config.schema import Settings, SimCLRSettings
+from framework.errors import UserError
+
+# By path, because `pkg://conf` would find a `conf` package in the user's working directory.
+CONF_DIR = Path(__file__).resolve().parents[2] / "conf"
+HYDRA_VERSION = "1.3"
+
+
+@cache
+def register_schemas() -> None:
+    """Make the dataclasses available to the defaults lists in `conf/`."""
+    store = ConfigStore.instance()
+    store.store(group="schema", name="settings", node=Settings, package="_global_")
+    store.store(group="schema", name="simclr", node=SimCLRSettings)
+    # A family holds no setting. A dataset names one, and a recipe picks its preset by that name.
+    for family in {preset.stem for preset in CONF_DIR.glob("preset/*/*.yaml")}:
+        store.store(group="family", name=family, node={}, package="_global_")
+
+
+def to_settings(config: DictConfig) -> Settings:
+    """Leave Hydra behind: resolve, convert and check."""
+    settings = OmegaConf.to_object(config)
+    if not isinstance(settings, Settings):
+        raise UserError("The primary config must start its defaults list with `schema/settings`.")
+    refuse_unknown_keys(settings)
+    check_settings(settings)
+    return settings
+
+
+def compose(
+    recipe: str, overrides: Sequence[str] = (), *, config_dir: str | Path | None = None
+) -> Settings:
+    """The settings that `python -m recipes.RECIPE OVERRIDES…` would run with.
+
+    `config_dir` is a folder of further config groups, as `--config-dir` is on the command line.
+    """
+    recipes = sorted(path.stem for path in CONF_DIR.glob("*.yaml"))
+    if recipe not in recipes:
+        raise UserError(f"There is no recipe {recipe!r}. The recipes are: {', '.join(recipes)}.")
+    if isinstance(overrides, str):
+        raise UserError(f"Give the overrides as a list of strings: {overrides.split()}.")
+    overrides = list(overrides)
+    parse_overrides(overrides, multirun=False)
+    if config_dir is not None:
+        overrides.append(f"hydra.searchpath=['file://{Path(config_dir).resolve()}']")
+    register_schemas()
+    with _own_hydra(), explained():
+        return to_settings(hydra.compose(recipe, overrides))
+
+
+@contextmanager
+def _own_hydra() -> Iterator[None]:
+    """Hydra is a singleton, and the caller may be a Hydra application."""
+    callers = GlobalHydra.instance().hydra
+    GlobalHydra.instance().clear()
+    try:
+        with hydra.initialize_config_dir(str(CONF_DIR), version_base=HYDRA_VERSION):
+            yield
+    finally:
+        GlobalHydra.instance().hydra = callers

@@ -1,0 +1,76 @@
+"""The command line that all training recipes share: Hydra, messages and exit statuses."""
+
+import os
+import signal
+import sys
+import tempfile
+from collections.abc import Callable
+from typing import NoReturn
+
+import hydra
+from hydra._internal.utils import get_args_parser
+from hydra.core.hydra_config import HydraConfig
+from omegaconf import DictConfig, OmegaConf
+
+from framework.config.compose import CONF_DIR, HYDRA_VERSION, register_schemas, to_settings
+from framework.config.mistakes import explained, parse_overrides
+from framework.errors import RunError, UserError
+from framework.runs.cluster import inherited_rank
+from framework.runs.messages import show_messages
+from framework.runs.result import Result
+from framework.runs.sweep import Sweep
+
+_FAILED, _MISTAKE, _SIGNALLED = 1, 2, 128
+
+
+def main(recipe: str) -> NoReturn:
+    """Run `recipe` with the process's arguments, then exit."""
+    show_messages()
+    try:
+        status = _run_jobs(recipe)
+    except UserError as error:
+        status = _complain(error, _MISTAKE)
+    except RunError as error:
+        status = _complain(error, _FAILED)
+    except KeyboardInterrupt:
+        status = _complain("Interrupted.", _SIGNALLED + signal.SIGINT)
+    sys.exit(status)
+
+
+def _run_jobs(recipe: str) -> int:
+    arguments = get_args_parser().parse_args()
+    overrides = parse_overrides(arguments.overrides, multirun=arguments.multirun)
+    sweep = Sweep(recipe, overrides)
+    results: list[Result] = []
+
+    def job(config: DictConfig) -> None:
+        from framework.runs.launch import launch
+
+        hydra_config = HydraConfig.get()
+        in_sweep = hydra_config.mode == hydra.types.RunMode.MULTIRUN
+        point = sweep.point(hydra_config.overrides.task) if in_sweep else None
+        settings = to_settings(config)
+        result = launch(settings, point)
+        results.append(result)
+        rank = inherited_rank(settings.engine)
+        if rank is None or rank.index == 0:
+            print(result.folder, flush=True)
+        if result.signal:
+            sys.exit(_SIGNALLED + result.signal)  # not an Exception, so a sweep ends too
+
+    _under_hydra(recipe, job)
+    return _FAILED if any(result.status == "failed" for result in results) else 0
+
+
+def _under_hydra(recipe: str, job: Callable[[DictConfig], None]) -> None:
+    register_schemas()
+    os.environ["HYDRA_FULL_ERROR"] = "1"  # raise; else Hydra prints the error and exits with 1
+    with tempfile.TemporaryDirectory(prefix="tandem-") as scratch, explained():
+        # A sweeper insists on a folder of its own.
+        OmegaConf.register_new_resolver("scratch_dir", lambda: scratch, replace=True)
+        hydra.main(str(CONF_DIR), recipe, version_base=HYDRA_VERSION)(job)()
+
+
+def _complain(message: object, status: int) -> int:
+    print(f"Error: {message}" if isinstance(message, Exception) else message, file=sys.stderr)
+    return status

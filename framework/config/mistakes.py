@@ -1,0 +1,113 @@
+"""Hydra's and OmegaConf's errors, reworded to name the setting, the cause and the fix."""
+
+import dataclasses
+import difflib
+import re
+import shlex
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from typing import Any
+
+import yaml
+from hydra.core.override_parser.overrides_parser import OverridesParser
+from hydra.core.override_parser.types import Override, Quote, QuotedString
+from hydra.errors import HydraException, MissingConfigException
+from omegaconf.errors import MissingMandatoryValue, OmegaConfBaseException
+
+from framework.config.schema import Settings, SimCLRSettings
+from framework.errors import UserError
+
+_PATH_KEYS = ("path", "_dir", "_split", "init_from")
+
+
+def parse_overrides(arguments: Sequence[str], *, multirun: bool) -> list[Override]:
+    """Parse each override. For text that Hydra's grammar rejects, show the quoted form."""
+    parser = OverridesParser.create()
+    overrides = []
+    for argument in arguments:
+        key, equals, value = argument.partition("=")
+        if not equals and not key.startswith("~"):
+            raise UserError(f"{argument!r} is not a setting. Write settings as key=value.")
+        quoted = _shell_word(f"{key}={QuotedString(value, Quote.single).with_quotes()}")
+        try:
+            override = parser.parse_overrides([argument])[0]
+        except HydraException as error:
+            raise UserError(
+                f"Hydra's grammar cannot read {argument}\n"
+                f"If the value is plain text, such as a path or a slice, quote it:\n  {quoted}"
+            ) from error
+        if override.is_sweep_override() and not multirun:
+            raise UserError(
+                f"{argument} lists several values. To run them all, add --multirun.\n"
+                f"If it is one value, such as a path with a comma, quote it:\n  {quoted}"
+            )
+        if key.endswith(_PATH_KEYS) and value.startswith(("[", "{")):
+            raise UserError(f"Hydra reads {argument} as a collection. Quote it:\n  {quoted}")
+        overrides.append(override)
+    return overrides
+
+
+def _shell_word(text: str) -> str:
+    return shlex.quote(text) if re.search(r'["$`\\!]', text) else f'"{text}"'
+
+
+def refuse_unknown_keys(settings: Any, prefix: str = "") -> None:
+    """`+key=value` gets past the schema, and nothing would ever read that key."""
+    known = {field.name for field in dataclasses.fields(settings)}
+    for name, value in vars(settings).items():
+        if name not in known:
+            raise UserError(_no_such_key(prefix + name))
+        if dataclasses.is_dataclass(value):
+            refuse_unknown_keys(value, f"{prefix}{name}.")
+
+
+@contextmanager
+def explained() -> Iterator[None]:
+    """Turn errors of composition into `UserError`s."""
+    try:
+        yield
+    except (HydraException, OmegaConfBaseException, yaml.YAMLError) as error:
+        raise UserError(_explain(error)) from error
+
+
+def _explain(error: BaseException) -> str:
+    text = str(error).strip()
+    if isinstance(error, MissingConfigException) and error.options and error.missing_cfg_file:
+        group, _, choice = error.missing_cfg_file.rpartition("/")
+        return (
+            f"There is no {group}={choice}.{_suggestion(choice, error.options)}\n"
+            f"The choices are: {', '.join(error.options)}."
+        )
+    if isinstance(error, MissingMandatoryValue):
+        return f"{error.full_key} has no value. Add {error.full_key}=… to the command."
+    if unknown := re.match(r"Could not override '([^']+)'\.\s+To append", text):
+        return _no_such_key(unknown[1])
+    if text.startswith("Could not override 'experiment'"):
+        return text.splitlines()[0]
+    cause = error.__cause__ or error.__context__
+    for candidate in (error, cause):
+        if isinstance(candidate, OmegaConfBaseException) and candidate.full_key:
+            where = "" if candidate is error else f"\n({text.splitlines()[0]})"
+            return f"{candidate.full_key}: {str(candidate).splitlines()[0]}{where}"
+    return text.partition("\nConfig search path")[0].strip()
+
+
+def _no_such_key(key: str) -> str:
+    keys = [*_keys(Settings), *_keys(SimCLRSettings, "task."), "experiment"]
+    elsewhere = [known for known in keys if known.rpartition(".")[2] == key.rpartition(".")[2]]
+    hint = f" Did you mean {' or '.join(elsewhere)}?" if elsewhere else _suggestion(key, keys)
+    if key.startswith("dataset.options."):
+        hint = f" To add an option that the dataset's file does not list, write +{key}=…"
+    return f"There is no setting {key}.{hint}\nAdd --cfg job to list the settings."
+
+
+def _keys(schema: Any, prefix: str = "") -> Iterator[str]:
+    for field in dataclasses.fields(schema):
+        yield prefix + field.name
+        if dataclasses.is_dataclass(field.type):
+            yield from _keys(field.type, f"{prefix}{field.name}.")
+
+
+def _suggestion(word: str, known: Iterable[str]) -> str:
+    close = difflib.get_close_matches(word, list(known), n=1)
+    return f" Did you mean {close[0]}?" if close else ""

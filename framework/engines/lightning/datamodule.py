@@ -1,0 +1,102 @@
+"""The host loader's batches as channels-first tensors, in a LightningDataModule."""
+
+from __future__ import annotations
+
+import itertools
+import time
+from collections.abc import Callable, Generator
+from contextlib import closing
+from dataclasses import replace
+
+import torch
+from lightning.pytorch import LightningDataModule
+from torch import Tensor
+
+from framework.config.checks import check_batch_divides
+from framework.config.schema import LoaderSettings
+from framework.data.feed import Feed, Shard
+from framework.data.loader import host_batches
+from framework.engines.lightning.distributed import replica_count, replica_index
+from framework.errors import UserError
+from framework.runs.job import Job
+
+TensorBatch = dict[str, Tensor]
+
+
+class Loader:
+    """This process's slice of a feed's batches. Each pass covers the same number of steps."""
+
+    def __init__(
+        self,
+        feed: Feed,
+        settings: LoaderSettings,
+        pin_memory: bool = False,
+        passes_before: Callable[[], int] = lambda: 0,
+    ) -> None:
+        self._feed, self._settings = feed, settings
+        self._pin_memory, self._passes_before = pin_memory, passes_before
+        self.waited = 0.0  # seconds that the consumer has spent waiting
+
+    def __len__(self) -> int:
+        return len(self._feed)
+
+    def __iter__(self) -> Generator[TensorBatch]:
+        check_batch_divides(self._feed.batch_size, replica_count())
+        offset = self._passes_before() * len(self)
+        feed = replace(self._feed, start=self._feed.start + offset, stop=self._feed.stop + offset)
+        shard, settings = Shard(replica_index(), replica_count()), self._settings
+        threads, prefetch = settings.threads or 1, settings.prefetch
+        with closing(host_batches(feed, shard, threads=threads, prefetch=prefetch)) as batches:
+            asked = time.perf_counter()
+            for arrays in batches:
+                batch = {key: torch.from_numpy(array) for key, array in arrays.items()}
+                if self._pin_memory:
+                    batch = {key: tensor.pin_memory() for key, tensor in batch.items()}
+                batch["image"] = batch["image"].movedim(-1, -3)  # a view: channels-last in memory
+                self.waited += time.perf_counter() - asked
+                yield batch
+                asked = time.perf_counter()
+
+
+class DataModule(LightningDataModule):
+    """An epoch of the trainer is as many steps as `train` has; the next one goes on from there."""
+
+    def __init__(self, train: Feed, evaluation: Feed | None, settings: LoaderSettings) -> None:
+        super().__init__()
+        self._train, self._evaluation, self._settings = train, evaluation, settings
+        self._train_loader: Loader | None = None
+
+    @classmethod
+    def in_epochs(cls, job: Job) -> DataModule:
+        """For a user's own trainer, whose epochs are then passes over the dataset."""
+        steps = min(job.schedule.epoch_steps, job.schedule.steps)
+        evaluation = job.workload.eval_feeds().get("eval")
+        return cls(job.workload.train_feed(0, steps), evaluation, job.settings.loader)
+
+    @property
+    def waited(self) -> float:
+        """Seconds that training has spent waiting for batches."""
+        return self._train_loader.waited if self._train_loader is not None else 0.0
+
+    def train_dataloader(self) -> Loader:
+        passes = itertools.count()
+
+        def epoch() -> int:
+            return self.trainer.current_epoch if self.trainer else next(passes)
+
+        self._train_loader = Loader(self._train, self._settings, self._on_gpu(), epoch)
+        return self._train_loader
+
+    def val_dataloader(self) -> Loader:
+        if self._evaluation is None:
+            raise UserError("The dataset has no evaluation split. Set dataset.eval_split.")
+        return Loader(self._evaluation, self._settings, self._on_gpu())
+
+    def test_dataloader(self) -> Loader:
+        return self.val_dataloader()
+
+    def predict_dataloader(self) -> Loader:
+        return self.val_dataloader()
+
+    def _on_gpu(self) -> bool:
+        return self.trainer is not None and self.trainer.strategy.root_device.type == "cuda"

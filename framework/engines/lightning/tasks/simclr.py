@@ -1,0 +1,54 @@
+"""SimCLR: two views of an image attract each other, and repel the rest of the global batch."""
+
+import torch
+from torch import Tensor
+from torch.nn import functional
+
+from framework.config.network import Architecture
+from framework.config.schema import Settings, SimCLRSettings
+from framework.engines.lightning.losses import nt_xent
+from framework.engines.lightning.models.network import build_network
+from framework.engines.lightning.tasks.protocol import Group, Update
+from framework.workloads.decay import plan_decay
+
+
+class SimCLR:
+    def __init__(self, settings: Settings, architecture: Architecture) -> None:
+        assert isinstance(settings.task, SimCLRSettings)
+        self.settings = settings.task
+        self.network = build_network(architecture, settings.seed, settings.precision)
+        parameters = dict(self.network.named_parameters())
+        decay = plan_decay(settings.optimizer.name, parameters)
+        self.groups = {"main": Group(parameters, decay.in_optimizer)}
+        self.penalised = [parameters[name] for name in decay.in_loss]
+        self.weight_decay = settings.optimizer.weight_decay
+
+    def step(self, batch: dict[str, Tensor], update: Update) -> dict[str, Tensor]:
+        # One pass for both views, so that BatchNorm sees both. Rows 2i and 2i+1 are one image's.
+        _, projections, logits = self.network.outputs(batch["image"].flatten(0, 1))
+        loss, accuracy, entropy = nt_xent(
+            projections[0::2], projections[1::2], self.settings.temperature, self.settings.normalize
+        )
+        metrics = {
+            "contrast_loss": loss,
+            "contrast_accuracy": accuracy,
+            "contrast_entropy": entropy,
+        }
+        if logits is not None:
+            # An unlabelled row adds 0, so that the mean over replicas is the global batch's.
+            labels = batch["label"][:, None].expand(-1, 2).flatten()
+            logits = logits.to(loss.dtype)
+            errors = functional.cross_entropy(logits, labels, ignore_index=-1, reduction="none")
+            metrics["probe_loss"] = errors.mean()
+            metrics["probe_accuracy"] = (logits.argmax(1) == labels).to(loss.dtype).mean()
+            loss = loss + metrics["probe_loss"]
+        if self.penalised and self.weight_decay:
+            squares = torch.stack([weight.square().sum() for weight in self.penalised])
+            metrics["weight_decay"] = self.weight_decay * squares.sum() / 2
+            loss = loss + metrics["weight_decay"]
+        update(loss, "main")
+        return {"loss": loss} | metrics
+
+    def infer(self, batch: dict[str, Tensor]) -> dict[str, Tensor]:
+        features, _, logits = self.network.outputs(batch["image"])
+        return {"features": features} | ({} if logits is None else {"logits": logits})

@@ -1,0 +1,96 @@
+"""Checkpoints: a run's full state as one safetensors file, alike for both engines."""
+
+import json
+import logging
+import re
+import zlib
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+import safetensors
+import safetensors.numpy
+
+from framework.engines.protocol import Arrays
+from framework.errors import RunError, UserError
+from framework.files import replacing
+
+FORMAT = 1
+_NAME = re.compile(r"step-(\d+)\.safetensors")
+
+_log = logging.getLogger(__name__)
+
+
+class Checkpoint(NamedTuple):
+    step: int
+    weights: Arrays
+    training_state: Arrays
+
+
+def save_checkpoint(folder: Path, checkpoint: Checkpoint, keep: int) -> None:
+    """Older checkpoints are deleted only once the new one is on disk."""
+    parts = {"weights": checkpoint.weights, "state": checkpoint.training_state}
+    arrays = {
+        f"{part}/{name}": np.asarray(array, order="C")
+        for part, members in parts.items()
+        for name, array in members.items()
+    }
+    header = {"format": FORMAT, "step": checkpoint.step, "checksum": _checksum(arrays)}
+    path = folder / "checkpoints" / f"step-{checkpoint.step:09d}.safetensors"
+    with replacing(path) as partial:
+        partial.write_bytes(safetensors.numpy.save(arrays, {"tandem": json.dumps(header)}))
+    for old in _newest_first(folder)[keep:]:
+        old.unlink()
+
+
+def load_checkpoint(folder: Path) -> Checkpoint | None:
+    """The newest whole checkpoint. Damaged ones that are newer are set aside, not deleted."""
+    damaged: list[Path] = []
+    for path in _newest_first(folder):
+        try:
+            checkpoint = _read(path)
+        except (safetensors.SafetensorError, KeyError, TypeError, ValueError) as error:
+            _log.warning("%s is damaged (%s), so it is passed over.", path, error)
+            damaged.append(path)
+            continue
+        for each in damaged:
+            each.replace(each.with_suffix(".damaged"))
+        return checkpoint
+    if damaged:
+        raise RunError(
+            f"Every checkpoint in {damaged[0].parent} is damaged.\n"
+            "Restore one from a copy, or start again with resume=false."
+        )
+    return None
+
+
+def _newest_first(folder: Path) -> list[Path]:
+    paths = (folder / "checkpoints").glob("step-*")
+    steps = {path: int(match[1]) for path in paths if (match := _NAME.fullmatch(path.name))}
+    return sorted(steps, key=steps.__getitem__, reverse=True)
+
+
+def _read(path: Path) -> Checkpoint:
+    with safetensors.safe_open(path, framework="numpy") as file:
+        header = json.loads(file.metadata()["tandem"])
+        if header["format"] > FORMAT:
+            raise UserError(
+                f"{path} has checkpoint format {header['format']}, and this version of Tandem "
+                f"reads up to {FORMAT}.\nUpgrade Tandem."
+            )
+        names = file.keys()
+        arrays = {name: file.get_tensor(name) for name in names}
+    if _checksum(arrays) != header["checksum"]:
+        raise ValueError("its checksum does not match")
+
+    def part(prefix: str) -> Arrays:
+        return {k.removeprefix(prefix): v for k, v in arrays.items() if k.startswith(prefix)}
+
+    return Checkpoint(header["step"], part("weights/"), part("state/"))
+
+
+def _checksum(arrays: Arrays) -> int:
+    checksum = 0
+    for name in sorted(arrays):
+        checksum = zlib.crc32(arrays[name].tobytes(), zlib.crc32(name.encode(), checksum))
+    return checksum

@@ -1,0 +1,82 @@
+"""`environment.json`: the code, libraries and devices of each launch of a run."""
+
+import hashlib
+import json
+import platform
+import subprocess
+import sys
+from contextlib import suppress
+from datetime import UTC, datetime
+from importlib import metadata
+from pathlib import Path
+from typing import Any
+
+from framework.files import write_text
+
+_FILE = "environment.json"
+_PACKAGE = Path(__file__).resolve().parents[1]
+_LIBRARIES = (
+    *("tandem-recipes", "numpy", "numba", "pillow", "simplejpeg", "hydra-core", "wandb"),
+    *("torch", "torchvision", "lightning", "keras", "tensorflow-datasets"),
+    *("tensorflow", "tensorflow-cpu", "tensorflow-tpu"),
+)
+_LONGEST_DIFF = 1_000_000
+
+
+def record_environment(folder: Path, devices: list[str], step: int) -> None:
+    """The first launch is described at the top level, and each later one under `resumes`."""
+    launch = {
+        "time": datetime.now(UTC).isoformat(timespec="seconds"),
+        "step": step,
+        "command": sys.orig_argv,
+        "commit": _git("rev-parse", "HEAD"),
+        "diff": (_git("diff", "--no-ext-diff", "--no-color", "HEAD") or "")[:_LONGEST_DIFF],
+        "code": _code_digest(),
+        "platform": platform.platform(),
+        "versions": {"python": platform.python_version()} | _versions(),
+        "devices": devices,
+    }
+    first = _read(folder) if step else {}
+    record = first | {"resumes": [*first.get("resumes", []), launch]} if first else launch
+    write_text(folder / _FILE, json.dumps(record, indent=2) + "\n")
+
+
+def code_changed(folder: Path) -> bool:
+    """Whether Tandem's source differs from that of the run's latest launch."""
+    record = _read(folder)
+    return bool(record) and record.get("resumes", [record])[-1].get("code") != _code_digest()
+
+
+def _read(folder: Path) -> dict[str, Any]:
+    try:
+        return dict(json.loads((folder / _FILE).read_bytes()))
+    except (FileNotFoundError, ValueError, TypeError):
+        return {}
+
+
+def _code_digest() -> str:
+    digest = hashlib.sha256()
+    for path in sorted(_PACKAGE.rglob("*.py")):
+        digest.update(path.relative_to(_PACKAGE).as_posix().encode() + path.read_bytes())
+    return digest.hexdigest()[:16]
+
+
+def _git(*arguments: str) -> str | None:
+    """Asks Tandem's own checkout; where it is installed, the working directory's."""
+    checkout = _PACKAGE.parent if (_PACKAGE.parent / ".git").exists() else None
+    try:
+        done = subprocess.run(
+            ["git", *arguments], cwd=checkout, capture_output=True, check=True, timeout=20
+        )
+    except (OSError, subprocess.SubprocessError):
+        return None
+    text = done.stdout.decode(errors="replace")
+    return text if arguments[0] == "diff" else text.strip()
+
+
+def _versions() -> dict[str, str]:
+    versions = {}
+    for name in _LIBRARIES:
+        with suppress(metadata.PackageNotFoundError):
+            versions[name] = metadata.version(name)
+    return versions

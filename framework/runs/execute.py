@@ -1,0 +1,114 @@
+"""One process's part in a run, from placed settings to the result."""
+
+import logging
+import signal
+from contextlib import ExitStack
+
+from framework.config.schema import Settings
+from framework.engines import engine_module
+from framework.engines.protocol import Peers
+from framework.errors import UserError
+from framework.runs.cluster import Rank
+from framework.runs.environment import code_changed
+from framework.runs.folder import claim
+from framework.runs.identity import differences, identify
+from framework.runs.job import Job, prepare
+from framework.runs.messages import keep_quiet, tell_result
+from framework.runs.recorder import Recorder
+from framework.runs.result import Result
+from framework.runs.sharing import differing_ranks, from_first
+from framework.runs.signals import PauseRequest
+from framework.runs.sweep import Point
+from framework.runs.training import Training
+
+# Not part of a run's identity, but ranks that disagreed on them would wait for each other.
+_PACING = ("stop_after", "checkpoint_every", "eval_every")
+
+_log = logging.getLogger(__name__)
+
+
+def execute(settings: Settings, rank: Rank, point: Point | None = None) -> Result:
+    if rank.index:
+        keep_quiet()
+    job = prepare(settings)
+    recorder: Recorder | None = None
+
+    def connect() -> Peers:
+        peers: Peers = engine_module(settings.engine, "devices").connect(job.settings, rank)
+        return peers
+
+    def open_run() -> Result | None:
+        """The result of a finished run; else the folder is taken."""
+        nonlocal recorder
+        folder = claim(job.settings, identify(job), point)
+        cleanup.callback(folder.release)
+        if finished := folder.finished():
+            _tell_finished(finished)
+            return finished
+        recorder = Recorder(job, folder)
+        return None
+
+    with ExitStack() as cleanup:
+        if rank.count == 1:  # the answer may need no engine, which takes seconds to import
+            peers, finished = None, open_run()
+        else:
+            peers = connect()
+            cleanup.callback(peers.close)
+            _check_ranks_agree(job, peers)
+            finished = from_first(peers, open_run)
+        if finished:
+            return finished
+        try:
+            with PauseRequest() as pause:
+                peers = peers or connect()
+                runner = engine_module(settings.engine, "runner").Runner(job, peers)
+                if recorder:
+                    recorder.begin(peers.devices, point.group if point else None)
+                result = Training(job, runner, peers, recorder, pause).run()
+        except BaseException as error:
+            if recorder:
+                recorder.abandon(error)
+            raise
+    _tell_ending(result, job.schedule.steps)
+    return result
+
+
+def _check_ranks_agree(job: Job, peers: Peers) -> None:
+    settings = job.settings
+    ours = identify(job, with_weights=False) | {key: getattr(settings, key) for key in _PACING}
+    ours["hardware.steps_per_call"] = settings.hardware.steps_per_call
+    lines = differences(from_first(peers, lambda: ours), ours)
+    if ranks := differing_ranks(peers, bool(lines)):
+        raise UserError(
+            "\n".join([f"Rank {ranks[0]} has other settings or data than rank 0.", *lines])
+            + "\nRun the same command, on the same data, on every node."
+        )
+
+
+def _tell_finished(result: Result) -> None:
+    _log.info(
+        "This run finished earlier, at step %d, so nothing was trained.\n"
+        "To train it again in a numbered sibling folder, add resume=false.",
+        result.step,
+    )
+    if code_changed(result.folder):
+        _log.warning("Tandem's code has changed since, so a new run might give another result.")
+    tell_result(result)
+
+
+def _tell_ending(result: Result, steps: int) -> None:
+    if result.status == "finished":
+        _log.info("Finished %d steps.", steps)
+    elif result.status == "failed":
+        _log.warning("%s", result.error)
+    elif result.signal:
+        _log.info(
+            "Paused by %s at step %d of %d. The same command continues the run.",
+            *(signal.Signals(result.signal).name, result.step, steps),
+        )
+    else:
+        _log.info(
+            "Paused at step %d of %d. The same command without stop_after continues the run.",
+            *(result.step, steps),
+        )
+    tell_result(result)

@@ -1,0 +1,188 @@
+"""Choosing a run's folder, and becoming its one writer."""
+
+from __future__ import annotations
+
+import hashlib
+import itertools
+import json
+import logging
+import re
+import uuid
+from pathlib import Path
+from typing import Any
+
+from filelock import FileLock, Timeout
+
+from framework.config.schema import Settings
+from framework.errors import UserError
+from framework.files import PARTIAL_SUFFIX, write_text
+from framework.runs.identity import Identity, differences, file_safe, folder_name, is_hashed
+from framework.runs.result import Result
+from framework.runs.sweep import Point
+
+FORMAT = 1
+_RUN, _RESULT, _LOCK = "run.json", "result.json", ".lock"
+_WRITTEN = (_RESULT, "config.yaml", "environment.json", "metrics.jsonl", "checkpoints")
+_WRITTEN_LAST = ("weights.safetensors", "report.html")
+
+_log = logging.getLogger(__name__)
+
+
+class RunFolder:
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        self._lock = FileLock(path / _LOCK)  # the system drops it when its process dies
+
+    @property
+    def run_id(self) -> str:
+        """Tells this run from any other with the same settings; trackers know it by this."""
+        return str(self._read(_RUN)["id"])
+
+    def finished(self) -> Result | None:
+        record = self._read(_RESULT)
+        if record.get("status") != "finished":
+            return None
+        return Result(self.path, "finished", record["step"], record["metrics"])
+
+    def write_result(self, result: Result, steps: int) -> None:
+        record = {
+            "format": FORMAT,
+            "status": result.status,
+            "step": result.step,
+            "steps": steps,
+            "metrics": result.metrics,
+        } | ({"error": result.error} if result.error else {})
+        self._write(_RESULT, record)
+
+    def release(self) -> None:
+        self._lock.release()
+
+    def _acquire(self, wait: bool) -> None:
+        try:
+            self._lock.acquire(timeout=0)
+        except Timeout:
+            if not wait:
+                raise UserError(
+                    f"{self.path} is in use: another launch of this run is still going.\n"
+                    "Wait for it or stop it, or start a separate run with resume=false."
+                ) from None
+            _log.info("Waiting for the launch that is using %s.", self.path)
+            self._lock.acquire()
+
+    def _check_holds(self, identity: Identity) -> None:
+        if record := self._read(_RUN):
+            if lines := differences(record["identity"], identity):
+                raise UserError(
+                    "\n".join([f"{self.path} holds a run with other settings:", *lines])
+                    + "\nRepeat that run's settings to continue it, or choose another run_dir."
+                )
+        elif taken := [name for name in _WRITTEN + _WRITTEN_LAST if (self.path / name).exists()]:
+            raise UserError(
+                f"{self.path} is not a run folder (it has no {_RUN}), and a run would overwrite "
+                f"its {taken[0]}.\nChoose another run_dir."
+            )
+
+    def _read(self, name: str) -> dict[str, Any]:
+        path = self.path / name
+        try:
+            record: dict[str, Any] = json.loads(path.read_bytes())
+            version = int(record["format"])
+        except FileNotFoundError:
+            return {}
+        except (ValueError, KeyError, TypeError) as error:
+            raise UserError(
+                f"{path} is damaged, or was not written by Tandem ({error}).\n"
+                "Restore it, or choose another run_dir."
+            ) from error
+        if version > FORMAT:
+            raise UserError(
+                f"{path} has run format {version}, and this version of Tandem reads up to "
+                f"{FORMAT}.\nUpgrade Tandem."
+            )
+        return record
+
+    def _write(self, name: str, record: dict[str, Any]) -> None:
+        write_text(self.path / name, json.dumps(record, indent=2) + "\n")
+
+
+def claim(settings: Settings, identity: Identity, point: Point | None = None) -> RunFolder:
+    """The folder of this run: locked, unless the run has finished and so is only read."""
+    first = _first_path(settings, identity, point).expanduser().resolve()
+    try:
+        RunFolder(first)._check_holds(identity)
+        number = _newest(first, identity) if settings.resume else _reserve(first)
+        folder = RunFolder(_numbered(first, number))
+        if folder.finished():
+            return folder
+        folder.path.mkdir(parents=True, exist_ok=True)
+        folder._acquire(wait=point is not None)
+        try:
+            _adopt(folder, identity, number)
+        except BaseException:
+            folder.release()
+            raise
+    except OSError as error:
+        raise UserError(
+            f"The run folder {first} cannot be used: {error}.\nChoose another run_dir."
+        ) from error
+    return folder
+
+
+def _adopt(folder: RunFolder, identity: Identity, number: int) -> None:
+    folder._check_holds(identity)  # another launch may have got there first
+    if not folder._read(_RUN):
+        run_id = uuid.uuid4().hex[:12]
+        folder._write(
+            _RUN, {"format": FORMAT, "id": run_id, "sibling": number, "identity": identity}
+        )
+    for place in (folder.path, folder.path / "checkpoints"):
+        for torn in place.glob(f".*{PARTIAL_SUFFIX}"):
+            torn.unlink()
+
+
+def _first_path(settings: Settings, identity: Identity, point: Point | None) -> Path:
+    if settings.run_dir and not (point and point.shares_run_dir):
+        return Path(settings.run_dir)
+    parts = [folder_name(settings, identity)]
+    for key, value in sorted(point.swept.items()) if point else ():
+        if not is_hashed(key):
+            safe = file_safe(value)
+            if safe != value:  # two values may be shortened alike
+                safe += "_" + hashlib.sha256(value.encode()).hexdigest()[:4]
+            parts.append(f"{file_safe(key)}_{safe}")
+    return Path(settings.run_dir or Path("outputs", settings.recipe), "-".join(parts))
+
+
+def _numbered(first: Path, number: int) -> Path:
+    return first if number == 1 else first.with_name(f"{first.name}-{number}")
+
+
+def _neighbours(first: Path) -> list[int]:
+    pattern = re.compile(re.escape(first.name) + r"-([1-9]\d*)")
+    names = (path.name for path in first.parent.iterdir()) if first.parent.is_dir() else ()
+    return sorted(int(match[1]) for match in map(pattern.fullmatch, names) if match)
+
+
+def _newest(first: Path, identity: Identity) -> int:
+    for number in reversed(_neighbours(first)):
+        try:
+            record = RunFolder(_numbered(first, number))._read(_RUN)
+        except NotADirectoryError:
+            continue
+        # A folder that the user happened to name like a sibling is none.
+        if record.get("sibling") == number and record["identity"] == identity:
+            return number
+    return 1
+
+
+def _reserve(first: Path) -> int:
+    """The number of a folder that holds no run yet."""
+    if not (first / _RUN).exists() and not _neighbours(first):
+        return 1
+    for number in itertools.count(max(_neighbours(first), default=1) + 1):
+        try:
+            _numbered(first, number).mkdir()
+        except FileExistsError:
+            continue
+        break
+    return number

@@ -1,0 +1,114 @@
+"""Matching the hardware settings with this machine, before any engine is imported."""
+
+import ctypes
+import os
+from dataclasses import replace
+from pathlib import Path
+
+from framework.config.checks import check_batch_divides
+from framework.config.schema import Settings
+from framework.errors import UserError
+from framework.runs.cluster import Rank, node_rank
+
+_STEPS_PER_CALL = {"cpu": 1, "gpu": 10, "tpu": 100}
+_COMPUTE_CAPABILITY_MAJOR = 75  # an attribute number of the CUDA driver
+_FIRST_WITH_BFLOAT16 = 8
+_GOOGLE_PCI_VENDOR = "0x1ae0"
+
+
+def place(settings: Settings, rank: Rank | None) -> Settings:
+    """Fill in the hardware settings that were left to us. Absent hardware is an error."""
+    hardware = settings.hardware
+    gpus = gpu_generations() if hardware.name in ("auto", "gpu") else []
+    name = hardware.name if hardware.name != "auto" else "gpu" if gpus else "cpu"
+    if name == "gpu" and not gpus:
+        raise UserError(
+            "hardware=gpu, but no NVIDIA GPU is visible here.\n"
+            "Check nvidia-smi and CUDA_VISIBLE_DEVICES, or use hardware=cpu."
+        )
+    if name == "tpu" and hardware.tpu == "local" and not has_local_tpu():
+        raise UserError(
+            "hardware=tpu, but this machine has no TPU.\n"
+            "Run on a TPU VM, name a pod with hardware.tpu=NAME, or use hardware=cpu or gpu."
+        )
+    hardware = replace(
+        hardware, name=name, steps_per_call=hardware.steps_per_call or _STEPS_PER_CALL[name]
+    )
+    if name != "tpu":
+        hardware.devices, hardware.nodes = _counts(settings, rank, len(gpus))
+        replicas = hardware.devices * hardware.nodes
+        if settings.engine == "tensorflow" and hardware.compile and replicas > 1:
+            raise UserError(
+                "hardware.compile=true needs one device or a TPU on TensorFlow: XLA cannot span\n"
+                "the replicas of a mirrored strategy. Use hardware.devices=1, or leave it out."
+            )
+    precision = settings.precision
+    if precision == "auto":
+        half = "bfloat16" if min(gpus, default=0) >= _FIRST_WITH_BFLOAT16 else "float16"
+        precision = {"cpu": "float32", "gpu": half, "tpu": "bfloat16"}[name]
+    return replace(settings, hardware=hardware, precision=precision)
+
+
+def _counts(settings: Settings, rank: Rank | None, gpus: int) -> tuple[int, int]:
+    """The devices on each node, and the nodes."""
+    devices, nodes = settings.hardware.devices, settings.hardware.nodes
+    if rank:
+        nodes = _as_started("hardware.nodes", nodes, rank.nodes)
+    elif nodes and nodes > 1:
+        if settings.engine == "tensorflow":
+            raise UserError(
+                f"hardware.nodes={nodes} on TensorFlow needs a TF_CONFIG on each node that lists\n"
+                f"{nodes} workers (docs/hardware.md)."
+            )
+        node_rank(nodes)
+    nodes = nodes or 1
+    if rank and settings.engine == "lightning":
+        devices = _as_started("hardware.devices", devices, rank.local_count)
+        if gpus == 1 and "SLURM_PROCID" in os.environ:
+            gpus = devices  # --gpus-per-task shows each task only its own
+    if devices is None:
+        dividing = (n for n in range(gpus, 0, -1) if settings.batch_size % (n * nodes) == 0)
+        devices = next(dividing, 1)
+    if 0 < gpus < devices:
+        raise UserError(f"hardware.devices={devices}, but {gpus} GPUs are visible on this node.")
+    check_batch_divides(settings.batch_size, devices * nodes)
+    return devices, nodes
+
+
+def _as_started(key: str, asked: int | None, started: int) -> int:
+    if asked not in (None, started):
+        raise UserError(
+            f"{key}={asked}, but the launcher's processes make it {started}.\n"
+            f"Leave {key} unset, or start the job to match (docs/hardware.md)."
+        )
+    return started
+
+
+def gpu_generations() -> list[int]:
+    """The major compute capability of each visible GPU, asked of the driver itself."""
+    try:
+        cuda = ctypes.CDLL("nvcuda.dll" if os.name == "nt" else "libcuda.so.1")
+    except OSError:
+        return []
+    count, major = ctypes.c_int(), ctypes.c_int()
+    if cuda.cuInit(0) or cuda.cuDeviceGetCount(ctypes.byref(count)):
+        return []
+    generations = []
+    for device in range(count.value):
+        cuda.cuDeviceGetAttribute(ctypes.byref(major), _COMPUTE_CAPABILITY_MAJOR, device)
+        generations.append(major.value)
+    return generations
+
+
+def has_local_tpu(root: Path = Path("/")) -> bool:
+    """TPUs up to v4 are /dev/accelN; later ones are Google's PCI devices, bound to VFIO."""
+    if any(root.glob("dev/accel[0-9]*")):
+        return True
+    vendors = root.glob("sys/bus/pci/drivers/vfio-pci/*/vendor")
+    return any(vendor.read_text().strip() == _GOOGLE_PCI_VENDOR for vendor in vendors)
+
+
+def cores_per_process(processes: int) -> int:
+    """An equal share of the cores that this process may use."""
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
+    return max(1, (cores or 1) // processes)

@@ -1,0 +1,95 @@
+"""What makes two launches the same run: the settings and data that change the result."""
+
+import dataclasses
+import hashlib
+import json
+import re
+from collections.abc import Iterator
+from typing import Any
+
+from framework.config.schema import Settings
+from framework.runs.job import Job
+from framework.runs.weights import read_weights
+
+Identity = dict[str, Any]  # flat, by dotted key
+
+_IGNORED = {"model.name", "task.workload"}
+_PLAIN = ("recipe", "engine", "precision", "image_size", "batch_size", "seed")
+_GROUPS = ("task", "model", "optimizer")
+# Settings that reach the identity indirectly, and the groups whose choice does.
+_INDIRECT = ("epochs", "steps", "init_from", "augmentation", "experiment", "family")
+
+
+def identify(job: Job, with_weights: bool = True) -> Identity:
+    """`with_weights` reads `init_from`, which only rank 0 needs to be able to."""
+    settings, splits = job.settings, job.splits
+    identity: Identity = {name: getattr(settings, name) for name in _PLAIN}
+    for group in _GROUPS:
+        identity.update(_changed(getattr(settings, group), group))
+    identity |= {
+        "steps": job.schedule.steps,
+        "augmentation.train": settings.augmentation.train,
+        "augmentation.eval": settings.augmentation.eval,
+        "dataset (training data)": splits.train.fingerprint,
+        "dataset (evaluation data)": splits.eval.fingerprint if splits.eval else None,
+        "dataset.streaming": settings.dataset.streaming,
+    }
+    if settings.init_from and with_weights:
+        identity["init_from (weights)"] = _weights_digest(settings.init_from)
+    identity = {key: value for key, value in identity.items() if key not in _IGNORED}
+    return json.loads(json.dumps(identity))  # as it reads back from the run folder
+
+
+def is_hashed(key: str) -> bool:
+    """Whether an override of `key` leads to another folder name by itself."""
+    root = key.partition(".")[0]
+    return key == "dataset" or root in (*_PLAIN, *_GROUPS, *_INDIRECT)
+
+
+def folder_name(settings: Settings, identity: Identity) -> str:
+    digest = hashlib.sha256(json.dumps(identity, sort_keys=True).encode()).hexdigest()
+    return f"{file_safe(settings.dataset.name)}-{file_safe(settings.model.name)}-{digest[:8]}"
+
+
+def file_safe(text: str) -> str:
+    """A short name that needs no quoting in a shell or in a Hydra override."""
+    return re.sub(r"[^A-Za-z0-9_.]+", "_", text).strip("_.")[-40:] or "_"
+
+
+def differences(theirs: Identity, ours: Identity) -> list[str]:
+    def shown(identity: Identity, key: str) -> str:
+        return json.dumps(identity[key]) if key in identity else "the default"
+
+    lines = []
+    for key in sorted(theirs.keys() | ours.keys()):
+        there, here = theirs.get(key), ours.get(key)
+        if isinstance(there, list) and isinstance(here, list) and len(there) == len(here):
+            lines += differences(_flat(there, key), _flat(here, key))
+        elif shown(theirs, key) != shown(ours, key) and there != here:
+            lines.append(f"  {key}: {shown(theirs, key)} there, {shown(ours, key)} here")
+    return lines
+
+
+def _flat(node: Any, key: str) -> Identity:
+    if not isinstance(node, list | dict):
+        return {key: node}
+    children = enumerate(node) if isinstance(node, list) else node.items()
+    return {k: v for name, child in children for k, v in _flat(child, f"{key}.{name}").items()}
+
+
+def _changed(settings: Any, prefix: str) -> Iterator[tuple[str, Any]]:
+    """Fields at their default are left out, so that adding a field changes no existing hash."""
+    for field in dataclasses.fields(settings):
+        key, value = f"{prefix}.{field.name}", getattr(settings, field.name)
+        factory = field.default_factory
+        if dataclasses.is_dataclass(value):
+            yield from _changed(value, key)
+        elif value != (field.default if factory is dataclasses.MISSING else factory()):
+            yield key, value
+
+
+def _weights_digest(path: str) -> str:
+    digest = hashlib.sha256()
+    for name, array in sorted(read_weights(path).arrays.items()):
+        digest.update(name.encode() + array.tobytes())
+    return digest.hexdigest()[:16]

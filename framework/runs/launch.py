@@ -1,0 +1,43 @@
+"""Deciding where a run happens: in this process, or in fresh worker processes."""
+
+from framework.config.checks import check_settings
+from framework.config.schema import Settings
+from framework.engines import check_installed, imported_engines
+from framework.runs.cluster import Rank, inherited_rank, node_rank
+from framework.runs.execute import execute
+from framework.runs.hardware import place
+from framework.runs.job import prepare
+from framework.runs.result import Result
+from framework.runs.sweep import Point
+from framework.runs.workers import run_workers
+
+
+def launch(settings: Settings, point: Point | None = None) -> Result:
+    """Run, or take this process's part in running. `point` places a job in its sweep."""
+    check_settings(settings)
+    rank = inherited_rank(settings.engine)
+    settings = place(settings, rank)
+    check_installed(settings.engine)
+    ranks = [rank] if rank else _local_ranks(settings)
+    if len(ranks) == 1 and point is None and _can_host(settings):
+        return execute(settings, ranks[0])
+    if len(ranks) > 1:
+        prepare(settings)  # a mistake is reported once, and data is fetched once
+    return run_workers(settings, ranks, point, inherited=rank is not None)
+
+
+def _local_ranks(settings: Settings) -> list[Rank]:
+    if settings.engine == "tensorflow":
+        return [Rank()]
+    devices, nodes = settings.hardware.devices or 1, settings.hardware.nodes or 1
+    first = node_rank(nodes) * devices if nodes > 1 else 0
+    return [Rank(first + local, nodes * devices, local, devices) for local in range(devices)]
+
+
+def _can_host(settings: Settings) -> bool:
+    """The engines may not share a process, and TensorFlow sets its devices up only once."""
+    imported, hardware = imported_engines(), settings.hardware
+    if imported - {settings.engine}:
+        return False
+    needs_setup = (hardware.devices or 1) * (hardware.nodes or 1) > 1 or hardware.threads
+    return not ("tensorflow" in imported and needs_setup)

@@ -1,0 +1,168 @@
+"""The course of a run on either engine: when to log, evaluate, save and stop."""
+
+import logging
+import math
+from contextlib import nullcontext
+from dataclasses import replace
+
+import numpy as np
+
+from framework.engines.protocol import Arrays, Peers, Runner
+from framework.errors import RunError
+from framework.runs.checkpoints import Checkpoint
+from framework.runs.job import Job
+from framework.runs.recorder import Recorder
+from framework.runs.result import Result
+from framework.runs.sharing import any_signal, from_first
+from framework.runs.signals import PauseRequest
+from framework.runs.weights import read_weights
+
+_FEWEST_STEPS_BETWEEN_CHECKPOINTS = 100  # by default; tiny datasets have tiny epochs
+
+_log = logging.getLogger(__name__)
+
+
+class Training:
+    """Runs on every rank, and is the runner's `Monitor`. Only rank 0 has a recorder."""
+
+    def __init__(
+        self, job: Job, runner: Runner, peers: Peers, recorder: Recorder | None, pause: PauseRequest
+    ) -> None:
+        self._job, self._runner, self._peers = job, runner, peers
+        self._recorder, self._pause = recorder, pause
+        settings, self._steps = job.settings, job.schedule.steps
+        stop_after = self._steps if settings.stop_after is None else settings.stop_after
+        self._stop = min(self._steps, stop_after)
+        self._checkpoint_every = settings.checkpoint_every or max(
+            job.schedule.epoch_steps, _FEWEST_STEPS_BETWEEN_CHECKPOINTS
+        )
+        self._step = 0
+        self._saved_step: int | None = None
+        self._signal: int | None = None
+        self._failure: str | None = None
+
+    def run(self) -> Result:
+        self._restore()
+        if self._step < self._stop and not self._signalled():
+            if self._recorder:
+                self._recorder.start_progress(self._step)
+            self._runner.fit(self._job.workload.train_feed(self._step, self._stop), self)
+            if self._recorder:
+                self._recorder.stop_progress()
+        self._save()
+        if self._failure:
+            return self._end("failed")
+        weights = self._runner.weights()
+        if self._recorder:
+            self._recorder.save_weights(weights)
+        if self._step < self._steps:
+            return replace(self._end("paused"), signal=self._signal)
+        self._evaluate(with_pictures=True)
+        return self._end("finished")
+
+    def span(self) -> int:
+        settings = self._job.settings
+        intervals = filter(None, (self._checkpoint_every, settings.eval_every))
+        distances = [every - self._step % every for every in intervals]
+        return min(settings.hardware.steps_per_call or 1, self._stop - self._step, *distances)
+
+    def advance(self, rows: list[dict[str, float]], waited: float) -> bool:
+        if self._recorder:
+            self._recorder.advance(len(rows), waited, rows[-1]["train/loss"])
+        for row in rows:
+            if not math.isfinite(row["train/loss"]):
+                self._fail(f"The loss is {row['train/loss']} at step {self._step + 1}")
+                return False
+            self._count(row)
+        if self._step == self._steps:
+            return False  # `run` saves before it evaluates, so that a failure there loses nothing
+        eval_every = self._job.settings.eval_every
+        with self._recorder.paused() if self._recorder else nullcontext():
+            if eval_every and self._step % eval_every == 0:
+                self._evaluate(with_pictures=False)
+            if self._step % self._checkpoint_every == 0:
+                self._save()
+        return self._step < self._stop and not self._failure and not self._signalled()
+
+    def catch_signals(self) -> None:
+        self._pause.listen()
+
+    def _count(self, row: dict[str, float]) -> None:
+        rate = self._job.schedule.rate(self._step)
+        self._step += 1
+        due = self._step % self._job.settings.log_every == 0 or self._step in (1, self._steps)
+        if self._recorder and due:
+            self._recorder.log(self._step, row | {"train/learning_rate": rate})
+
+    def _signalled(self) -> bool:
+        self._signal = any_signal(self._peers, self._pause.signal)
+        return self._signal is not None
+
+    def _restore(self) -> None:
+        checkpoint = from_first(self._peers, lambda: self._first().take_checkpoint())
+        if checkpoint:
+            self._runner.load_weights(checkpoint.weights)
+            self._runner.load_training_state(checkpoint.training_state)
+            self._step = self._saved_step = checkpoint.step
+            return
+        if self._job.workload.has_baseline():
+            outputs = self._infer()
+            if self._recorder:
+                self._recorder.log(0, self._job.workload.baseline(outputs))
+        if source := self._job.settings.init_from:
+            self._runner.load_weights(from_first(self._peers, lambda: read_weights(source).arrays))
+
+    def _save(self) -> None:
+        if self._failure or self._step == self._saved_step:
+            return
+        checkpoint = Checkpoint(self._step, self._runner.weights(), self._runner.training_state())
+        arrays = checkpoint.weights | checkpoint.training_state
+        # A finite loss says nothing about the update that followed it.
+        if broken := [name for name, array in arrays.items() if not np.isfinite(array).all()]:
+            self._fail(f"{broken[0]} is not finite after step {self._step}")
+            return
+        if self._recorder:
+            self._recorder.save(checkpoint)
+        self._saved_step = self._step
+
+    def _fail(self, cause: str) -> None:
+        kept = (
+            "No checkpoint had been saved yet."
+            if self._saved_step is None
+            else f"The last good checkpoint, of step {self._saved_step}, is kept."
+        )
+        self._failure = f"{cause}, so the run has stopped. {kept}\nTry a lower optimizer.lr."
+
+    def _evaluate(self, with_pictures: bool) -> None:
+        outputs, workload = self._infer(), self._job.workload
+        if not (self._recorder and outputs):
+            return
+        self._recorder.log(self._step, workload.score(outputs))
+        if with_pictures:
+            self._recorder.show(self._step, workload.output_pictures(outputs))
+
+    def _infer(self) -> dict[str, Arrays]:
+        return {
+            name: _each_once(self._runner.infer(feed), len(feed.source))
+            for name, feed in self._job.workload.eval_feeds().items()
+        }
+
+    def _end(self, status: str) -> Result:
+        return from_first(self._peers, lambda: self._first().end(status, self._step, self._failure))
+
+    def _first(self) -> Recorder:
+        assert self._recorder, "only rank 0 gets here"
+        return self._recorder
+
+
+def _each_once(batches: list[Arrays], examples: int) -> Arrays:
+    """Drop the padding, and put the examples in the order of their ids."""
+    joined = {key: np.concatenate([batch[key] for batch in batches]) for key in batches[0]}
+    rows = np.flatnonzero(joined.pop("mask"))
+    rows = rows[np.argsort(joined["id"][rows])]
+    if not np.array_equal(joined["id"][rows], np.arange(examples)):
+        raise RunError(
+            f"An evaluation pass gave {len(rows)} examples, not each of {examples} once.\n"
+            "Check that the dataset's files match its description."
+        )
+    return {key: values[rows] for key, values in joined.items()}

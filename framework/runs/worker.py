@@ -1,0 +1,32 @@
+"""A worker process, started by `framework.runs.workers` with the path of its order. Internal."""
+
+import os
+import pickle
+import sys
+import threading
+from pathlib import Path
+
+from framework.errors import RunError, UserError
+from framework.runs.execute import execute
+from framework.runs.messages import show_messages
+
+
+def _end_with_launcher() -> None:
+    os.read(0, 1)  # nothing is ever written, so this returns when the launcher is gone
+    os._exit(1)
+
+
+def main(order: Path) -> int:
+    threading.Thread(target=_end_with_launcher, daemon=True).start()
+    show_messages()
+    outcome: object
+    try:
+        outcome = execute(*pickle.loads(order.read_bytes()))
+    except (UserError, RunError, KeyboardInterrupt) as error:
+        outcome = error
+    order.with_suffix(".answer").write_bytes(pickle.dumps(outcome))
+    return int(isinstance(outcome, BaseException))
+
+
+if __name__ == "__main__":
+    sys.exit(main(Path(sys.argv[1])))

@@ -1,0 +1,98 @@
+"""Starting a job's worker processes on this node, and seeing all of them end."""
+
+import os
+import pickle
+import signal
+import socket
+import subprocess
+import sys
+import tempfile
+import time
+from contextlib import ExitStack
+from pathlib import Path
+from types import FrameType
+
+from framework.config.schema import Settings
+from framework.errors import RunError, UserError
+from framework.runs.cluster import Rank
+from framework.runs.result import Result
+from framework.runs.signals import PauseRequest
+from framework.runs.sweep import Point
+
+_GRACE_SECONDS = 10.0  # for the others to end by themselves once a worker has failed
+_POLL_SECONDS = 0.05
+
+
+class _Forwarding(PauseRequest):
+    def __init__(self, workers: list[subprocess.Popen[bytes]]) -> None:
+        super().__init__()
+        self._workers = workers
+
+    def _receive(self, number: int, frame: FrameType | None) -> None:
+        for worker in self._workers:
+            worker.send_signal(number)
+        self.signal = self.signal or number
+
+
+def run_workers(
+    settings: Settings, ranks: list[Rank], point: Point | None, inherited: bool
+) -> Result:
+    """Run one worker for each rank. With `inherited`, the environment names the rendezvous."""
+    environment = os.environ | {"PYTHONPATH": os.pathsep.join(map(os.path.abspath, sys.path))}
+    if ranks[0].count > 1 and ranks[0].nodes == 1 and not inherited:
+        environment |= {"MASTER_ADDR": "127.0.0.1", "MASTER_PORT": str(_free_port())}
+        if sys.platform == "linux":
+            environment.setdefault("GLOO_SOCKET_IFNAME", "lo")
+    workers: list[subprocess.Popen[bytes]] = []
+    with ExitStack() as cleanup:
+        scratch = Path(cleanup.enter_context(tempfile.TemporaryDirectory(prefix="tandem-")))
+        forwarding = cleanup.enter_context(_Forwarding(workers))
+        orders = [scratch / f"rank{rank.index}" for rank in ranks]
+        for rank, order in zip(ranks, orders, strict=True):
+            order.write_bytes(pickle.dumps((settings, rank, point)))
+            worker = subprocess.Popen(
+                [sys.executable, "-m", "framework.runs.worker", order],
+                env=environment,
+                stdin=subprocess.PIPE,  # it closes when we die, and the worker then ends
+                start_new_session=True,  # so that a Ctrl-C reaches it once, through us
+            )
+            cleanup.enter_context(worker)
+            cleanup.callback(worker.kill)
+            workers.append(worker)
+        failed = _wait(workers)
+        answers = [order.with_suffix(".answer") for order in orders]
+        outcomes = [pickle.loads(path.read_bytes()) for path in answers if path.exists()]
+    for outcome in outcomes:
+        if isinstance(outcome, UserError | RunError | KeyboardInterrupt):
+            raise outcome
+    if failed is None:
+        result: Result = outcomes[0]
+        return result
+    if forwarding.signal:  # it came before the workers were listening
+        raise SystemExit(128 + forwarding.signal)
+    status = workers[failed].returncode
+    how = f"was killed by {signal.Signals(-status).name}" if status < 0 else "failed"
+    raise RunError(
+        f"The worker of rank {ranks[failed].index} {how}, so the job has ended.\n"
+        "The same command continues from the last checkpoint."
+    )
+
+
+def _wait(workers: list[subprocess.Popen[bytes]]) -> int | None:
+    """The position of the first worker to fail, if any does."""
+    failed, deadline = None, float("inf")
+    while time.monotonic() < deadline:
+        statuses = [worker.poll() for worker in workers]
+        if failed is None and any(statuses):
+            failed = min((status, index) for index, status in enumerate(statuses) if status)[1]
+            deadline = time.monotonic() + _GRACE_SECONDS
+        if None not in statuses:
+            break
+        time.sleep(_POLL_SECONDS)
+    return failed
+
+
+def _free_port() -> int:
+    with socket.socket() as probe:
+        probe.bind(("127.0.0.1", 0))
+        return int(probe.getsockname()[1])
