@@ -25,6 +25,8 @@ class BatchNorm(BuiltLayer):
     ) -> None:
         super().__init__(dtype)
         self.global_bn = global_bn
+        # On a CPU the fused kernel is hardly faster, and its long sums round more.
+        self.fuse = bool(tf.config.list_logical_devices("GPU"))
         zeros, ones = tf.zeros(channels), tf.ones(channels)
         self.weight = self.new_weight("weight", scale * ones, autocast=False)
         self.bias = self.new_weight("bias", zeros, autocast=False) if shift else None
@@ -37,10 +39,10 @@ class BatchNorm(BuiltLayer):
             return tf.cast(self._scaled(centred, self.running_var.value), x.dtype)
 
         spanning = self.global_bn and replica_count() > 1
-        if spanning or x.shape.rank != 4 or x.dtype == tf.float64:
-            y, mean, variance = self._in_two_passes(x, spanning)
-        else:
+        if self.fuse and not spanning and x.shape.rank == 4 and x.dtype != tf.float64:
             y, mean, variance = self._fused(x)
+        else:
+            y, mean, variance = self._in_two_passes(x, spanning)
         if not spanning and replica_count() > 1:
             mean, variance = tf.unstack(_replica_mean(tf.stack([mean, variance])))
         for running, batch in ((self.running_mean, mean), (self.running_var, variance)):
@@ -64,7 +66,9 @@ class BatchNorm(BuiltLayer):
         self, x: tf.Tensor, spanning: bool
     ) -> tuple[tf.Tensor, tf.Tensor, tf.Tensor]:
         def average(values: tf.Tensor) -> tf.Tensor:
-            local = tf.reduce_mean(values, axis=list(range(x.shape.rank - 1)))
+            local = tf.reduce_mean(values, axis=0)  # rows, then pixels: short sums round less
+            if x.shape.rank == 4:
+                local = tf.reduce_mean(local, axis=[0, 1])
             return _replica_mean(local) if spanning else local
 
         # One pass, as E[x^2] - E[x]^2, would cancel in float32.
