@@ -1,0 +1,37 @@
+"""What `loader=graph` can deliver, checked before TensorFlow is imported."""
+
+from pathlib import PurePath
+
+from framework.data.feed import Feed
+from framework.data.source import InFiles, InMemory
+from framework.errors import UserError
+
+_EXTENSIONS = (".jpg", ".jpeg", ".jpe", ".jfif", ".png")
+
+
+def check_graph_feed(feed: Feed) -> None:
+    """Raise a UserError if `tf.data` operations alone cannot deliver `feed`."""
+    if feed.policy.host_only:
+        operation = (*feed.policy.before, *feed.policy.after)[0]
+        raise UserError(
+            f"loader=graph cannot run {operation.name}, which is Python code.\n"
+            "Use loader=host, or remove that operation."
+        )
+    storage = feed.source.storage()
+    if feed.streaming and (storage is None or isinstance(storage, InMemory | InFiles)):
+        raise UserError(
+            "dataset.streaming=true needs a TFDS dataset in TFRecord shards, and this is not one.\n"
+            "Set dataset.streaming=false" + (" and use loader=host." if storage is None else ".")
+        )
+    if storage is None:
+        raise UserError(
+            "loader=graph reads arrays in memory, image files and TFRecord shards, but this "
+            "dataset can only be read by Python code.\nUse loader=host."
+        )
+    if isinstance(storage, InFiles):
+        for path in storage.paths:
+            if not path.lower().endswith(_EXTENSIONS):
+                raise UserError(
+                    f"loader=graph decodes JPEG and PNG only, and {path} is a "
+                    f"{PurePath(path).suffix} file.\nUse loader=host, or convert the images."
+                )

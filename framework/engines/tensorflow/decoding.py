@@ -1,0 +1,105 @@
+"""JPEG and PNG decoding in TensorFlow operations, to the host loader's pixels or not at all."""
+
+import tensorflow as tf
+
+UNDECODABLE = (
+    "cannot be decoded by loader=graph: it is missing or damaged, is no JPEG or PNG, or is a CMYK "
+    "JPEG or a PNG with its orientation in a text chunk.\n"
+    "Replace it, or use loader=host, which reads more formats."
+)
+
+_JPEG_START, _PNG_START = b"\xff\xd8", b"\x89PNG"
+_JPEG_EXIF, _JPEG_SCAN = 0xE1, 0xDA
+_ORIENTATION = 0x0112
+# Metadata that may turn the picture, and that only Pillow can read. `\C` is any byte.
+_PNG_TEXT_ORIENTATION = (
+    r'\C*(tiff:Orientation(="|>)[2-8]|Raw profile type exif|XML:com\.adobe\.xmp\x00\x01)\C*'
+)
+
+
+def measure(data: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
+    """The upright [height, width] and the EXIF orientation, from the headers alone."""
+    size, exif = tf.cond(
+        _starts(data, _JPEG_START), lambda: _jpeg_header(data), lambda: _png_header(data)
+    )
+    orientation = tf.cond(exif == b"", lambda: tf.constant(1, tf.int64), lambda: _orientation(exif))
+    return tf.ensure_shape(tf.where(orientation > 4, size[::-1], size), [2]), orientation
+
+
+def decode(data: tf.Tensor, orientation: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
+    """Upright uint16 pixels [H, W, 3], and the value of white in them."""
+
+    def jpeg() -> tuple[tf.Tensor, float]:
+        return tf.cast(tf.io.decode_jpeg(data, 3, dct_method="INTEGER_ACCURATE"), tf.uint16), 255.0
+
+    def png() -> tuple[tf.Tensor, float]:
+        return tf.io.decode_png(data, 3, tf.uint16), 65535.0
+
+    image, white = tf.cond(_starts(data, _JPEG_START), jpeg, png)
+    upright = tf.cond(orientation == 1, lambda: image, lambda: _turn(image, orientation))
+    return tf.ensure_shape(upright, (None, None, 3)), white
+
+
+def _turn(image: tf.Tensor, orientation: tf.Tensor) -> tf.Tensor:
+    image = tf.transpose(image, tf.where(orientation > 4, [1, 0, 2], [0, 1, 2]))
+    turn = (orientation - 1) % 4  # as it is, mirrored, both, upside down
+    return tf.reverse(image, tf.where([turn >= 2, (turn == 1) | (turn == 2)])[:, 0])
+
+
+def _jpeg_header(data: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
+    """The stored size, and the EXIF block or an empty string."""
+    octets = tf.io.decode_raw(data, tf.uint8)
+
+    def head(at: tf.Tensor) -> list[tf.Tensor]:
+        return tf.unstack(tf.cast(tf.gather(octets, at + tf.range(4)), tf.int32), 4)
+
+    def advance(at: tf.Tensor, exif: tf.Tensor, _: tf.Tensor) -> tuple[tf.Tensor, ...]:
+        lead, marker, high, low = head(at)
+        length = high * 256 + low
+        found = (lead == 0xFF) & (marker == _JPEG_EXIF) & _starts(data, b"Exif\0\0", at + 4)
+        exif = tf.strings.substr(data, at + tf.where(found, 10, 0), tf.where(found, length - 8, 0))
+        # Between segments there may be fill bytes or rubbish, which decoders pass over.
+        segment = (lead == 0xFF) & (marker != 0xFF) & (marker != 0)
+        done = found | (segment & (marker == _JPEG_SCAN))
+        return at + tf.where(segment, 2 + length, 1), tf.ensure_shape(exif, ()), done
+
+    _, exif, _ = tf.while_loop(lambda at, exif, done: ~done, advance, (2, b"", False))
+    shape = tf.io.extract_jpeg_shape(data, tf.int64)
+    # TensorFlow turns CMYK into RGB with other rounding, and at times with the inks inverted.
+    with tf.control_dependencies([tf.Assert(shape[2] != 4, ["a CMYK JPEG"])]):
+        return shape[:2], exif
+
+
+def _png_header(data: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
+    def exif_block() -> tf.Tensor:
+        return tf.strings.regex_replace(data, r"^\C*?eXIf", "", replace_global=False)
+
+    has_exif = tf.strings.regex_full_match(data, r"\C*eXIf(II\*\x00|MM\x00\*)\C*")
+    readable = _starts(data, _PNG_START) & ~tf.strings.regex_full_match(data, _PNG_TEXT_ORIENTATION)
+    with tf.control_dependencies([tf.Assert(readable, ["no JPEG or plain PNG"])]):
+        sides = tf.io.decode_raw(tf.strings.substr(data, 16, 8), tf.int32, little_endian=False)
+        return tf.cast(sides[::-1], tf.int64), tf.cond(has_exif, exif_block, lambda: b"")
+
+
+def _orientation(exif: tf.Tensor) -> tf.Tensor:
+    """The orientation in a TIFF structure's first table: 1 to 8, and 1 if it is damaged."""
+    octets = tf.concat([tf.io.decode_raw(exif, tf.uint8), [0]], axis=0)
+    last = tf.size(octets, tf.int64) - 1  # reading past the end gives zeros
+    little = _starts(exif, b"II")
+
+    def number(at: tf.Tensor | int, width: int) -> tf.Tensor:
+        places = tf.range(width, dtype=tf.int64)
+        digits = tf.gather(octets, tf.minimum(tf.cast(at, tf.int64)[..., None] + places, last))
+        shifts = tf.where(little, places, places[::-1]) * 8
+        return tf.reduce_sum(tf.bitwise.left_shift(tf.cast(digits, tf.int64), shifts), axis=-1)
+
+    table = number(4, 4)
+    entries = table + 2 + 12 * tf.range(number(table, 2))
+    is_long = number(entries + 2, 2) == 4
+    values = tf.where(is_long, number(entries + 8, 4), number(entries + 8, 2))
+    valid = (number(entries, 2) == _ORIENTATION) & (values <= 8)
+    return tf.maximum(tf.reduce_max(tf.where(valid, values, 0)), 1)
+
+
+def _starts(data: tf.Tensor, prefix: bytes, at: tf.Tensor | int = 0) -> tf.Tensor:
+    return tf.strings.substr(data, at, len(prefix)) == prefix
