@@ -186,12 +186,18 @@ def _bind(target: Any, arguments: dict[str, Any]) -> Any:
 
 
 def _typed(operation: Any, arguments: dict[str, Any]) -> dict[str, Any]:
-    types = {each.name: each.type for each in dataclasses.fields(operation)}
+    if not dataclasses.is_dataclass(operation):
+        raise TypeError("it is a base class, not an operation")
+    fields = dataclasses.fields(operation)
+    types = {each.name: each.type for each in fields}
     for name in arguments:
         if name not in types:
             close = difflib.get_close_matches(str(name), types, n=1)
             hint = f"did you mean {close[0]}" if close else f"it takes {', '.join(types)}"
             raise TypeError(f"there is no argument {name} ({hint})")
+    for each in fields:
+        if each.name not in arguments and each.default is dataclasses.MISSING:
+            raise TypeError(f"the argument {each.name} is missing")
     return {name: _convert(name, value, types[name]) for name, value in arguments.items()}
 
 
