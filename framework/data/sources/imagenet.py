@@ -86,17 +86,14 @@ class ImageNetFolder(Folder):
         shared = root == self.data_dir and self.settings.path is None
         own = self.data_dir / "imagenet"
         target = own if shared or not os.access(root, os.W_OK) else root
-        if shared:  # a train/ in data_dir itself could be any set's
-            folders = named_splits(own) if own.is_dir() else {}
-        else:
-            folders = named_splits(root)
+        home = own if shared else root  # a train/ in data_dir itself could be any set's
+        folders = named_splits(home) if home.is_dir() else {}
         if "train" not in folders and (root / _TRAIN_ARCHIVE).is_file():
             folders["train"] = _extract_train(root / _TRAIN_ARCHIVE, target / "train")
         if "validation" not in folders and (root / _VAL_ARCHIVE).is_file():
             download.extract(root / _VAL_ARCHIVE, target / "val")
             folders["validation"] = target / "val"
-        root = own if shared else root
-        return root, {"train": root} | folders
+        return home, {"train": home} | folders
 
     def classes_for(self, folder: Path, files: Sequence[ImageFile]) -> tuple[str, ...]:
         present = super().classes_for(folder, files)

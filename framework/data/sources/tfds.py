@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import json
 import logging
 import shlex
 from bisect import bisect_right
@@ -42,7 +43,7 @@ class Tfds(Catalog):
         if self.prepared.file_format not in ("tfrecord", "array_record"):
             raise UserError(
                 f"{self.prepared.folder} is in the format {self.prepared.file_format}.\n"
-                "Prepare it with --file_format=tfrecord or --file_format=array_record."
+                "Prepare it again, with the file_format tfrecord or array_record."
             )
         image_key = self._choose("image_key", "Image", "image")
         if image_key is None:
@@ -89,11 +90,13 @@ class Tfds(Catalog):
         for root in roots:
             if folder := find_prepared(root, name, inside=bool(path)):
                 return folder
-        command = shlex.join(["tfds", "build", name, "--data_dir", roots[0].url])
+        builder = f"tfds.builder({_literal(name)}, data_dir={_literal(roots[0].url)})"
+        code = f"import tensorflow_datasets as tfds; {builder}.download_and_prepare()"
         raise UserError(
             f"dataset.name={name} is not prepared in {' or '.join(map(str, roots))}.\n"
-            "Set dataset.path to where it is, or prepare it once (with the `tensorflow` extra):\n"
-            f"  {command}"
+            "Set dataset.path to where it is, or prepare it once. This needs the `tensorflow` "
+            "extra (`tfds build` does the same, and needs apache-beam too):\n"
+            f"  python -c {shlex.quote(code)}"
         )
 
     def _choose(self, setting: str, kind: str, usual: str) -> str | None:
@@ -110,6 +113,11 @@ class Tfds(Catalog):
                 f"Choose from: {', '.join(keys + ['none'] * (kind == 'ClassLabel'))}."
             )
         return key
+
+
+def _literal(text: str) -> str:
+    """A Python string in double quotes, which stay readable inside a shell's single ones."""
+    return json.dumps(text, ensure_ascii=False)
 
 
 class _Stretch(NamedTuple, Generic[_Shard]):

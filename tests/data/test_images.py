@@ -1,0 +1,124 @@
+import io
+import struct
+import zlib
+
+import numpy as np
+import pytest
+from PIL import Image, ImageOps
+
+from framework.data import images
+from framework.data.images import decode_image
+from framework.errors import UserError
+from tests.data.sources.layouts import encoded, noise
+
+
+def by_pillow(data):
+    image = ImageOps.exif_transpose(Image.open(io.BytesIO(data)))
+    return np.asarray(image.convert("RGBA"))[..., :3]
+
+
+def png16(samples, colour_type):
+    """Pillow cannot write 16-bit colour."""
+
+    def chunk(kind, body):
+        checksum = struct.pack(">I", zlib.crc32(kind + body))
+        return struct.pack(">I", len(body)) + kind + body + checksum
+
+    header = struct.pack(">IIBBBBB", samples.shape[1], samples.shape[0], 16, colour_type, 0, 0, 0)
+    rows = zlib.compress(b"".join(b"\0" + row.astype(">u2").tobytes() for row in samples))
+    return (
+        b"\x89PNG\r\n\x1a\n" + chunk(b"IHDR", header) + chunk(b"IDAT", rows) + chunk(b"IEND", b"")
+    )
+
+
+def exif(orientation, byte_order):
+    tags = Image.Exif()
+    tags.endian = byte_order
+    tags[0x010F], tags[0x0112] = "A camera", orientation
+    return tags.tobytes()
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        {"subsampling": 0},
+        {"subsampling": 1},
+        {"subsampling": 2},
+        {"progressive": True},
+        {"exif": exif(1, "<")},
+        {"exif": exif(1, ">")},
+    ],
+)
+@pytest.mark.parametrize("shape", [(37, 53, 3), (37, 53)])
+def test_an_ordinary_jpeg_has_pillows_pixels_without_pillow(monkeypatch, shape, options):
+    data = encoded(noise(*shape), **options)
+    expected = np.atleast_3d(Image.open(io.BytesIO(data)))
+    monkeypatch.delattr(images, "_decode_with_pillow")
+    np.testing.assert_array_equal(decode_image(data, "a.jpg"), expected, strict=True)
+
+
+@pytest.mark.parametrize("byte_order", "<>")
+@pytest.mark.parametrize("orientation", range(2, 9))
+def test_a_jpeg_is_turned_upright(orientation, byte_order):
+    data = encoded(noise(10, 16, 3), exif=exif(orientation, byte_order))
+    np.testing.assert_array_equal(decode_image(data, "a.jpg"), by_pillow(data))
+
+
+@pytest.mark.parametrize(
+    ("colour_type", "bands", "kept"), [(0, 1, 1), (4, 2, 1), (2, 3, 3), (6, 4, 3)]
+)
+def test_sixteen_bits_survive(colour_type, bands, kept):
+    samples = np.random.default_rng(0).integers(0, 65536, (5, 7, bands), np.uint16)
+    pixels = decode_image(png16(samples, colour_type), "deep.png")
+    np.testing.assert_array_equal(pixels, samples[..., :kept], strict=True)
+
+
+def test_content_counts_and_not_the_name():
+    pixels = noise(6, 9, 3)
+    np.testing.assert_array_equal(decode_image(encoded(pixels, "PNG"), "a.JPEG"), pixels)
+
+
+def test_harmless_flaws_are_forgiven():
+    data = encoded(noise(16, 16, 3))
+    stray_bytes = data.replace(b"\xff\xdb", b"\x00\x00\xff\xdb", 1)
+    bad_tags = encoded(noise(16, 16, 3), exif=b"Exif\0\0not a table")
+    for flawed in (stray_bytes, bad_tags, data + b"a trailer"):
+        np.testing.assert_array_equal(decode_image(flawed, "a.jpg"), by_pillow(data))
+
+
+@pytest.mark.parametrize(
+    "data",
+    [
+        b"",
+        b"\xff\xd8",
+        b"<html>Not found</html>",
+        encoded(noise(64, 64, 3))[:1500],
+        encoded(noise(64, 64, 3), "PNG")[:1500],
+        encoded(noise(8, 8, 3), "EPS"),
+        encoded(np.full((4, 4), 300, np.float32), "TIFF"),
+    ],
+    ids=["empty", "two bytes", "text", "cut JPEG", "cut PNG", "PostScript", "floats"],
+)
+def test_a_broken_file_is_named(data):
+    with pytest.raises(UserError, match=r"cats/7\.jpg cannot be decoded"):
+        decode_image(data, "cats/7.jpg")
+
+
+@pytest.mark.filterwarnings("error")
+def test_real_files_of_every_format_agree_with_pillow(shared_data):
+    files = [*(shared_data / "formats").rglob("*.*"), *(shared_data / "photos").glob("*/*")]
+    assert len(files) > 300
+    for file in files:
+        data = file.read_bytes()
+        pixels = decode_image(data, file.name)
+        assert pixels.flags.c_contiguous and pixels.shape[2] in (1, 3), file
+        image = Image.open(io.BytesIO(data))
+        if image.mode.startswith("I"):
+            assert pixels.dtype == np.uint16, file
+            np.testing.assert_array_equal(pixels[..., 0], image, str(file))
+        else:
+            expected = by_pillow(data)
+            high = pixels >> 8 if pixels.dtype == np.uint16 else pixels
+            np.testing.assert_array_equal(
+                np.broadcast_to(high, expected.shape), expected, str(file)
+            )
