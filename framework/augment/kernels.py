@@ -18,7 +18,7 @@ from framework.augment.operations import BRIGHTNESS, CONTRAST, GREY_WEIGHTS, SAT
 
 _ROWS = 8  # output rows that are resampled together
 
-_inner = njit(
+_inner = njit(  # type: ignore[call-overload]
     fastmath={"nnan", "nsz"}, error_model="numpy", no_cpython_wrapper=True, no_cfunc_wrapper=True
 )
 _max, _min = simd.extreme("llvm.maxnum.f32"), simd.extreme("llvm.minnum.f32")
@@ -116,10 +116,10 @@ def _affine(plane: ndarray, gain: f32, bias: f32) -> None:
 
 @_inner
 def _mean(plane: ndarray) -> float:
-    total = 0
+    total = np.int64(0)
     for i in range(len(plane)):
         total += np.int32(plane[i] * f32(2**24))  # integers may be added in any order, so by SIMD
-    return total / 2**24 / len(plane)
+    return float(total) / 2**24 / len(plane)
 
 
 @_inner

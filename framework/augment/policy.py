@@ -106,7 +106,7 @@ class Policy:
         """Rendered images [..., 3] as uint8, without the normalisation."""
         pixels = np.asarray(images, np.float32)
         if self.normalize:
-            pixels = pixels * np.float32(self.normalize.std) + np.float32(self.normalize.mean)
+            pixels = pixels * np.array(self.normalize.std) + np.array(self.normalize.mean)
         return np.rint(pixels.clip(0, 1) * 255).astype(np.uint8)
 
 

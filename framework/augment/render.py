@@ -87,6 +87,7 @@ class HostRenderer:
             raise ValueError(f"Cannot render {images.dtype} images of shape {images.shape[1:]}.")
         if out.shape != (len(ids), draws.key.shape[1], size, size, 3) or not out.flags.c_contiguous:
             raise ValueError(f"Cannot render {len(ids)} images into an array of {out.shape}.")
+        assert draws.boxes is not None
         images = np.ascontiguousarray(images).view()
         images.flags.writeable = False  # or writable images would be compiled for separately
         render_views(

@@ -24,7 +24,7 @@ if TYPE_CHECKING:
 
 _PLAN_ROWS = 4096  # order and draws are computed for many steps at once, which spares the GIL
 _CHUNK_VALUES = 2**22  # a thread's task renders at most this many: some tens of milliseconds
-_DECODED_BYTES = 2**24  # a thread renders what it has decoded once it holds this much
+_DECODED_BYTES = 2**21  # a thread renders what it has decoded while that is still in the cache
 
 
 class _Plan(NamedTuple):
