@@ -12,19 +12,24 @@ Columns = dict[str, tf.Tensor]  # one row, or a batch with its rows on axis 0
 
 _OPEN, _CLOSE = "<input-error>", "</input-error>"
 _MESSAGE = re.compile(f"{_OPEN}(.*?){_CLOSE}", re.DOTALL)
+_DAMAGED_RECORD = re.compile(r"(corrupted|truncated) record at \d+")
 
 
 def explain(error: tf.errors.OpError) -> UserError | None:
     """The mistake behind an error from either loader's dataset, or None if it has another cause."""
     found = _MESSAGE.search(error.message)
     if not found:
-        return None
+        damage = _DAMAGED_RECORD.search(error.message)
+        return damage and UserError(
+            f"A TFRecord shard in dataset.path is damaged: {damage[0]}.\n"
+            "Copy or prepare the set again. With dataset.streaming=false, the shard is named."
+        )
     text, _ = codecs.escape_decode(found[1].encode(errors="backslashreplace"))
     return UserError(text.decode(errors="backslashreplace"))
 
 
 def carried(error: UserError) -> Exception:
-    """What a Python generator raises in place of `error`, escaped as TensorFlow's assertions are."""
+    """What a Python generator raises in place of `error`, escaped as `tf.Assert` escapes."""
     text = str(error).encode(errors="backslashreplace").decode()
     return ValueError(_OPEN + text.replace("\\", "\\\\") + _CLOSE)
 
