@@ -6,9 +6,9 @@ import atexit
 import threading
 import time
 import weakref
-from collections.abc import Generator
+from collections.abc import Generator, Iterator
 from contextlib import closing
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import tensorflow as tf
 
@@ -20,10 +20,10 @@ from framework.errors import UserError
 if TYPE_CHECKING:
     from framework.config.schema import LoaderSettings
 
-_IDLE_SECONDS = 1.0  # a generator that nobody has resumed for this long sits behind a full buffer
+_IDLE_SECONDS = 1.0  # a reader that nobody has called for this long sits behind a full buffer
 
 _exiting = threading.Event()
-_generators: weakref.WeakSet[Any] = weakref.WeakSet()  # those that TensorFlow still holds
+_readers: weakref.WeakSet[_Reader] = weakref.WeakSet()  # those that TensorFlow still holds
 
 
 def host_dataset(feed: Feed, loader: LoaderSettings, shard: Shard, rows: int) -> tf.data.Dataset:
@@ -31,21 +31,13 @@ def host_dataset(feed: Feed, loader: LoaderSettings, shard: Shard, rows: int) ->
 
     def generate() -> Generator[Batch]:
         batches = host_batches(feed, shard, threads=loader.threads or 1, prefetch=loader.prefetch)
-        try:
-            with closing(batches):
-                for batch in batches:
-                    for first in range(0, len(batch["id"]), rows):
-                        yield {key: values[first : first + rows] for key, values in batch.items()}
-                        if _exiting.is_set():
-                            return
-        except UserError as error:
-            raise carried(error) from None
+        with closing(batches):
+            for batch in batches:
+                for first in range(0, len(batch["id"]), rows):
+                    yield {key: values[first : first + rows] for key, values in batch.items()}
 
-    def start() -> Generator[Batch]:
-        _generators.add(generator := generate())
-        return generator
-
-    return tf.data.Dataset.from_generator(start, output_signature=batch_spec(feed, rows))
+    spec = batch_spec(feed, rows)
+    return tf.data.Dataset.from_generator(lambda: _Reader(generate()), output_signature=spec)
 
 
 def batch_spec(feed: Feed, rows: int) -> dict[str, tf.TensorSpec]:
@@ -57,6 +49,39 @@ def batch_spec(feed: Feed, rows: int) -> dict[str, tf.TensorSpec]:
     }
 
 
+class _Reader:
+    """One pass over the batches, as TensorFlow's threads see it.
+
+    A failure is raised again at each later call. Otherwise the next replica would meet the end of
+    the data, and its error could be reported in place of the cause.
+    """
+
+    def __init__(self, batches: Iterator[Batch]) -> None:
+        self.busy = False
+        self._batches = batches
+        self._failure: Exception | None = None
+        _readers.add(self)
+
+    def __iter__(self) -> _Reader:
+        return self
+
+    def __next__(self) -> Batch:
+        if _exiting.is_set():
+            raise StopIteration
+        if self._failure:
+            raise self._failure
+        self.busy = True
+        try:
+            return next(self._batches)
+        except StopIteration:
+            raise
+        except Exception as error:
+            self._failure = carried(error) if isinstance(error, UserError) else error
+        finally:
+            self.busy = False
+        raise self._failure
+
+
 @atexit.register
 def _let_prefetching_end() -> None:
     """Wait until TensorFlow's threads have left Python for good.
@@ -65,11 +90,11 @@ def _let_prefetching_end() -> None:
     iterator that owns the thread would wait for it for ever.
     """
     _exiting.set()
-    if not _generators:
+    if not _readers:
         return
     deadline = time.monotonic() + _IDLE_SECONDS
-    while _generators and time.monotonic() < deadline:
-        if any(generator.gi_running for generator in list(_generators)):
+    while _readers and time.monotonic() < deadline:
+        if any(reader.busy for reader in list(_readers)):
             deadline = time.monotonic() + _IDLE_SECONDS
         time.sleep(0.01)
-    time.sleep(0.2)  # the call that dropped the last generator has yet to return
+    time.sleep(0.2)  # the call that dropped the last reader has yet to return

@@ -86,7 +86,8 @@ def _finish(policy: Policy, views: tf.Tensor, look: Look) -> tf.Tensor:
         blur = functools.partial(_blur, radius=policy.blur_radius)
         views = _choose(look.sigma > 0, (_keep, blur), views, look.sigma)
     if policy.normalize:
-        mean, std = np.float32([policy.normalize.mean, policy.normalize.std])[..., None, None]
+        moments = np.array([policy.normalize.mean, policy.normalize.std], np.float32)
+        mean, std = moments[..., None, None]
         views = (views - mean) * (1 / std)
     return tf.transpose(views, (0, 2, 3, 1))
 

@@ -101,6 +101,20 @@ def test_a_broken_file_is_named(name, kept, tmp_path):
     assert len(message.splitlines()) == 2
 
 
+@both_loaders
+def test_a_broken_file_is_named_from_inside_a_compiled_distributed_step(name, tmp_path):
+    source = write_pngs([picture(4, 4)] * 4, tmp_path)
+    (tmp_path / "2.png").write_text("not a picture")
+    strategy = tf.distribute.MirroredStrategy(["CPU:0", "CPU:1"])
+    input_fn = make_input_fn(Feed.one_pass(source, PLAIN, 2), LoaderSettings(name=name, threads=1))
+    iterator = iter(strategy.distribute_datasets_from_function(input_fn))
+    step = tf.function(lambda batches: strategy.gather(next(batches)["id"], 0), autograph=False)
+    assert step(iterator).numpy().tolist() == [0, 1]
+    with pytest.raises(tf.errors.OpError) as caught:
+        step(iterator)
+    assert str(explain(caught.value)).startswith(f"{tmp_path / '2.png'} cannot be decoded")
+
+
 def test_other_errors_are_not_the_users():
     with pytest.raises(tf.errors.OpError) as caught:
         tf.gather([1], 5)

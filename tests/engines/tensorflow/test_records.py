@@ -66,7 +66,7 @@ def test_real_photos_by_offset(shared_data, tmp_path):
 
 def test_slices_by_offset_in_batches_larger_than_the_reads_in_flight(folder):
     feed = Feed.one_pass(open_records(folder, "train[100:200]+test[1:]"), CROP, batch_size=75)
-    assert_conforms(load(feed), feed)
+    assert_conforms(load(feed, threads=1), feed)
 
 
 @pytest.mark.parametrize("streaming", [False, True])
@@ -121,6 +121,15 @@ def test_a_pipeline_trains_even_with_no_example_of_its_own(folder, no_seeking):
     feed = Feed(open_records(folder, "test[:2]"), PLAIN, batch_size=6, stop=2, streaming=True)
     batches = load(feed, context=tf.distribute.InputContext(3, 0, 3))
     assert sorted(column(batches, "id")) == [0, 0, 1, 1]
+
+
+def test_a_cached_stream_outlives_its_shard_and_a_buffer_of_one_keeps_its_order(folder, tmp_path):
+    copy = shutil.copytree(folder, tmp_path / "copy")
+    feed = Feed(open_records(copy, "train[:5]"), PLAIN, batch_size=5, stop=40, streaming=True)
+    batches = dataset(feed, cache=True, shuffle_buffer=1).as_numpy_iterator()
+    opening = [next(batches), next(batches)]
+    shutil.rmtree(copy)
+    assert column([*opening, *batches], "id").tolist() == [0, 1, 2, 3, 4] * 40
 
 
 def test_a_resumed_stream_has_a_new_order_and_the_steps_own_draws(folder, no_seeking):
