@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 import functools
+import logging
 import operator
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, contextmanager
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -60,6 +62,21 @@ def stream_records(
     return tf.data.Dataset.zip(batches, examples).map(traced(fill))
 
 
+@contextmanager
+def _without_deprecations() -> Iterator[None]:
+    """TFDS logs a warning for each deprecated call that it makes itself."""
+
+    def is_news(record: logging.LogRecord) -> bool:
+        return "is deprecated" not in record.getMessage()
+
+    with ExitStack() as restore:
+        for logger in (logging.getLogger("absl"), tf.get_logger()):
+            logger.addFilter(is_news)
+            restore.callback(logger.removeFilter, is_news)
+        yield
+
+
+@_without_deprecations()
 def _read(storage: InRecords, shard: Shard, seed: int | None) -> tf.data.Dataset:
     """The pipeline's own examples: with a seed from shuffled files, and without one in order."""
     tfds = _import_tfds()
