@@ -5,6 +5,8 @@ import pytest
 
 from framework.offline import stay_offline
 
+pytest.register_assert_rewrite("tests.commands", "tests.engines.runner_cases")
+
 stay_offline()
 os.environ["WANDB_MODE"] = "offline"
 for part in ("STATS", "META", "MACHINE_INFO"):

@@ -12,3 +12,5 @@ task:
   temperature: 0.2
   head:
     layers: 2
+hardware:
+  channels_last: true # faster on a CPU too, at some cost in rounding

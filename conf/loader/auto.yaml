@@ -1,2 +1,2 @@
-# graph on a TPU and for streaming, else host.
+# graph on a TPU pod and for streaming, else host.
 name: auto

@@ -61,6 +61,8 @@ def check_settings(settings: Settings) -> None:
         _check_simclr(settings.task, settings.batch_size)
     _check_hardware(settings)
     _check_loader(settings)
+    if settings.engine == "tensorflow":
+        _check_no_torch(settings)
 
 
 def check_batch_divides(batch_size: int, replicas: int) -> None:
@@ -120,3 +122,14 @@ def _check_loader(settings: Settings) -> None:
         raise UserError(f"{key} runs in tf.data. Add engine=tensorflow, or leave it out.")
     if streaming and loader == "host":
         raise UserError("dataset.streaming=true needs loader=graph, not loader=host.")
+
+
+def _check_no_torch(settings: Settings) -> None:
+    operations = [*settings.augmentation.train, *settings.augmentation.eval]
+    targets = [str(each.get("_target_")) for each in operations if isinstance(each, dict)]
+    for target in (*targets, settings.dataset._target_, settings.model._target_):
+        if target.partition(".")[0] in ("torch", "torchvision", "timm", "kornia"):
+            raise UserError(
+                f"{target} needs torch, which cannot share a process with TensorFlow.\n"
+                "Use engine=lightning."
+            )

@@ -17,7 +17,6 @@ from framework.config.mistakes import explained, parse_overrides
 from framework.errors import RunError, UserError
 from framework.runs.cluster import inherited_rank
 from framework.runs.messages import show_messages
-from framework.runs.result import Result
 from framework.runs.sweep import Sweep
 
 _FAILED, _MISTAKE, _SIGNALLED = 1, 2, 128
@@ -29,11 +28,10 @@ def main(recipe: str) -> NoReturn:
     try:
         status = _run_jobs(recipe)
     except UserError as error:
-        status = _complain(error, _MISTAKE)
-    except RunError as error:
-        status = _complain(error, _FAILED)
+        status = _complain(error)
     except KeyboardInterrupt:
-        status = _complain("Interrupted.", _SIGNALLED + signal.SIGINT)
+        print("Interrupted. The same command continues from the last checkpoint.", file=sys.stderr)
+        status = _SIGNALLED + signal.SIGINT
     sys.exit(status)
 
 
@@ -41,7 +39,7 @@ def _run_jobs(recipe: str) -> int:
     arguments = get_args_parser().parse_args()
     overrides = parse_overrides(arguments.overrides, multirun=arguments.multirun)
     sweep = Sweep(recipe, overrides)
-    results: list[Result] = []
+    statuses = [0]
 
     def job(config: DictConfig) -> None:
         from framework.runs.launch import launch
@@ -49,9 +47,14 @@ def _run_jobs(recipe: str) -> int:
         hydra_config = HydraConfig.get()
         in_sweep = hydra_config.mode == hydra.types.RunMode.MULTIRUN
         point = sweep.point(hydra_config.overrides.task) if in_sweep else None
-        settings = to_settings(config)
-        result = launch(settings, point)
-        results.append(result)
+        try:
+            with explained():
+                settings = to_settings(config)
+            result = launch(settings, point)
+        except (UserError, RunError) as error:  # caught here, so that a sweep goes on
+            statuses.append(_complain(error))
+            return
+        statuses.append(_FAILED if result.status == "failed" else 0)
         rank = inherited_rank(settings.engine)
         if rank is None or rank.index == 0:
             print(result.folder, flush=True)
@@ -59,7 +62,7 @@ def _run_jobs(recipe: str) -> int:
             sys.exit(_SIGNALLED + result.signal)  # not an Exception, so a sweep ends too
 
     _under_hydra(recipe, job)
-    return _FAILED if any(result.status == "failed" for result in results) else 0
+    return max(statuses)
 
 
 def _under_hydra(recipe: str, job: Callable[[DictConfig], None]) -> None:
@@ -71,6 +74,6 @@ def _under_hydra(recipe: str, job: Callable[[DictConfig], None]) -> None:
         hydra.main(str(CONF_DIR), recipe, version_base=HYDRA_VERSION)(job)()
 
 
-def _complain(message: object, status: int) -> int:
-    print(f"Error: {message}" if isinstance(message, Exception) else message, file=sys.stderr)
-    return status
+def _complain(error: UserError | RunError) -> int:
+    print(f"Error: {error}", file=sys.stderr)
+    return _MISTAKE if isinstance(error, UserError) else _FAILED

@@ -21,7 +21,7 @@ class HardwareSettings:
     nodes: int | None = None  # unset: what the launcher started, else 1
     threads: int | None = None  # compute threads in each process
     compile: bool = False  # torch.compile, or XLA; a TPU always compiles
-    channels_last: bool = True  # Lightning's memory layout for images
+    channels_last: bool | None = None  # Lightning's layout in memory; unset: on a GPU
     steps_per_call: int | None = None  # steps between two waits for the device
     tpu: str = "local"  # or a pod's name, or grpc://HOST:PORT
     zone: str | None = None  # of a named pod

@@ -8,6 +8,7 @@ from framework.config.schema import Settings
 from framework.engines import engine_module
 from framework.engines.protocol import Peers
 from framework.errors import UserError
+from framework.runs.allocator import keep_freed_memory
 from framework.runs.cluster import Rank
 from framework.runs.environment import code_changed
 from framework.runs.folder import claim
@@ -30,6 +31,8 @@ _log = logging.getLogger(__name__)
 def execute(settings: Settings, rank: Rank, point: Point | None = None) -> Result:
     if rank.index:
         keep_quiet()
+    if settings.hardware.name == "cpu":
+        keep_freed_memory()
     job = prepare(settings)
     recorder: Recorder | None = None
 

@@ -6,7 +6,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from framework.config.checks import check_batch_divides
-from framework.config.schema import Settings
+from framework.config.schema import HardwareSettings, Settings
 from framework.errors import UserError
 from framework.runs.cluster import Rank, node_rank
 
@@ -34,14 +34,13 @@ def place(settings: Settings, rank: Rank | None) -> Settings:
     hardware = replace(
         hardware, name=name, steps_per_call=hardware.steps_per_call or _STEPS_PER_CALL[name]
     )
+    if hardware.channels_last is None:
+        # It is faster on a CPU too, but there torch's BatchNorm then sums with less accuracy.
+        hardware.channels_last = name == "gpu"
     if name != "tpu":
         hardware.devices, hardware.nodes = _counts(settings, rank, len(gpus))
-        replicas = hardware.devices * hardware.nodes
-        if settings.engine == "tensorflow" and hardware.compile and replicas > 1:
-            raise UserError(
-                "hardware.compile=true needs one device or a TPU on TensorFlow: XLA cannot span\n"
-                "the replicas of a mirrored strategy. Use hardware.devices=1, or leave it out."
-            )
+        if settings.engine == "tensorflow":
+            _check_mirrored(hardware, hardware.devices, hardware.nodes)
     precision = settings.precision
     if precision == "auto":
         half = "bfloat16" if min(gpus, default=0) >= _FIRST_WITH_BFLOAT16 else "float16"
@@ -73,6 +72,19 @@ def _counts(settings: Settings, rank: Rank | None, gpus: int) -> tuple[int, int]
         raise UserError(f"hardware.devices={devices}, but {gpus} GPUs are visible on this node.")
     check_batch_divides(settings.batch_size, devices * nodes)
     return devices, nodes
+
+
+def _check_mirrored(hardware: HardwareSettings, devices: int, nodes: int) -> None:
+    if hardware.compile and devices * nodes > 1:
+        raise UserError(
+            "hardware.compile=true needs one device or a TPU on TensorFlow: XLA cannot span\n"
+            "the replicas of a mirrored strategy. Use hardware.devices=1, or leave it out."
+        )
+    if hardware.name == "cpu" and devices > 1 and nodes > 1:
+        raise UserError(
+            f"hardware.devices={devices} is not possible: each of several TensorFlow workers has\n"
+            "one CPU device. List more workers in TF_CONFIG instead."
+        )
 
 
 def _as_started(key: str, asked: int | None, started: int) -> int:

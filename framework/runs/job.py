@@ -67,14 +67,8 @@ def _choose_loader(settings: Settings, feeds: list[Feed]) -> str:
     loader, hardware = settings.loader, settings.hardware
     if not settings.dataset.streaming and (loader.cache or loader.shuffle_buffer):
         raise UserError("loader.cache and loader.shuffle_buffer need dataset.streaming=true.")
-    needed = loader.name == "graph" or settings.dataset.streaming or hardware.tpu != "local"
-    if not needed and (loader.name == "host" or hardware.name != "tpu"):
+    if loader.name != "graph" and not settings.dataset.streaming and hardware.tpu == "local":
         return "host"
-    try:
-        for feed in feeds:
-            check_graph_feed(feed)
-    except UserError:
-        if needed:
-            raise
-        return "host"
+    for feed in feeds:
+        check_graph_feed(feed)
     return "graph"

@@ -145,6 +145,12 @@ class Recorder:
             "Using engine=%s on %s%s, precision=%s, loader=%s",
             *(settings.engine, hardware.name, replicas, settings.precision, settings.loader.name),
         )
+        if 0 < steps < self._job.schedule.warmup_steps:
+            _log.warning(
+                "The run ends before its warm-up of %d steps does. To reach the full learning "
+                "rate, lower optimizer.warmup_epochs.",
+                self._job.schedule.warmup_steps,
+            )
         if settings.dataset.streaming:
             _log.info(
                 "Streaming: the order of examples is not reproducible. A resumed run goes on at "

@@ -1,0 +1,118 @@
+"""The distribution strategy for a run's hardware, and the link between its processes."""
+
+import logging
+from contextlib import suppress
+
+import numpy as np
+import tensorflow as tf
+
+from framework.config.checks import check_batch_divides
+from framework.config.schema import HardwareSettings, Settings
+from framework.errors import RunError, UserError
+from framework.runs.cluster import Rank
+
+
+class StrategyPeers:
+    def __init__(self, rank: Rank, strategy: tf.distribute.Strategy) -> None:
+        self.rank, self.strategy = rank, strategy
+        self.devices = [_describe(name) for name in strategy.extended.worker_devices] * rank.count
+
+    def total(self, values: np.ndarray) -> np.ndarray:
+        if self.rank.count == 1:
+            return values
+        # One of this process's replicas brings its values, and the others zeros.
+        parts = iter([values])
+        per_replica = self.strategy.experimental_distribute_values_from_function(
+            lambda _: tf.constant(next(parts, np.zeros_like(values)))
+        )
+        try:
+            return np.asarray(self.strategy.reduce("SUM", per_replica, axis=None))
+        except tf.errors.OpError as error:
+            raise lost_workers(self.rank, error) from error
+
+    def close(self) -> None:
+        """A strategy lasts as long as its process."""
+
+
+def connect(settings: Settings, rank: Rank) -> StrategyPeers:
+    """Call this before TensorFlow runs any operation: its devices are set up only once."""
+    tf.get_logger().setLevel(logging.ERROR)
+    hardware = settings.hardware
+    strategy = _tpu_strategy(hardware) if hardware.name == "tpu" else _mirrored(hardware, rank)
+    # Every batch is whole. Allowing for partial ones would make the batch axis dynamic.
+    strategy.extended.experimental_enable_get_next_as_optional = False
+    check_batch_divides(settings.batch_size, strategy.num_replicas_in_sync)
+    return StrategyPeers(rank, strategy)
+
+
+def lost_workers(rank: Rank, error: tf.errors.OpError) -> RunError:
+    cause = next((line for line in reversed(error.message.splitlines()) if line.strip()), "")
+    return RunError(
+        f"Worker {rank.index} has lost the other workers ({type(error).__name__}: {cause}).\n"
+        "Start all of them again to continue from the last checkpoint."
+    )
+
+
+def _mirrored(hardware: HardwareSettings, rank: Rank) -> tf.distribute.Strategy:
+    count = hardware.devices or 1
+    kind = "GPU" if hardware.name == "gpu" else "CPU"
+    gpus = tf.config.list_physical_devices("GPU")
+    if kind == "GPU" and len(gpus) < count:
+        raise UserError(
+            f"The run needs {count} GPUs, and TensorFlow can use {len(gpus)}.\n"
+            "Install its CUDA libraries (docs/hardware.md), or use hardware=cpu."
+        )
+    # A program that has used TensorFlow already keeps the devices and threads that it has.
+    with suppress(RuntimeError):
+        _configure(hardware, gpus[:count] if kind == "GPU" else [])
+    if rank.count > 1:
+        return tf.distribute.MultiWorkerMirroredStrategy()
+    devices = tf.config.list_logical_devices(kind)[:count]
+    if len(devices) < count:
+        raise UserError(
+            f"hardware.devices={count}, but TensorFlow has started with {len(devices)}.\n"
+            "Start the run in a process that has not used TensorFlow yet."
+        )
+    return tf.distribute.MirroredStrategy(devices)
+
+
+def _configure(hardware: HardwareSettings, gpus: list[tf.config.PhysicalDevice]) -> None:
+    tf.config.set_visible_devices(gpus, "GPU")
+    for gpu in gpus:
+        tf.config.experimental.set_memory_growth(gpu, True)
+    # TF32 keeps 10 bits, which is not what precision=float32 asks for.
+    tf.config.experimental.enable_tensor_float_32_execution(False)
+    if hardware.threads:
+        tf.config.threading.set_intra_op_parallelism_threads(hardware.threads)
+    if not gpus:
+        # AddN starts from whichever input it may overwrite. Were operations to race, a sum of
+        # three would vary in its last bit, and a resumed run with it.
+        tf.config.threading.set_inter_op_parallelism_threads(1)
+        cpus = [tf.config.LogicalDeviceConfiguration()] * (hardware.devices or 1)
+        tf.config.set_logical_device_configuration(tf.config.list_physical_devices("CPU")[0], cpus)
+
+
+def _tpu_strategy(hardware: HardwareSettings) -> tf.distribute.Strategy:
+    # Always by name: without one, the resolver would take $TPU_NAME and ask the cloud.
+    try:
+        resolver = tf.distribute.cluster_resolver.TPUClusterResolver(
+            tpu=hardware.tpu, zone=hardware.zone, project=hardware.project
+        )
+        tf.config.experimental_connect_to_cluster(resolver)
+        tf.tpu.experimental.initialize_tpu_system(resolver)
+        return tf.distribute.TPUStrategy(resolver)
+    except (tf.errors.OpError, ImportError, OSError, RuntimeError, ValueError) as error:
+        cause = str(error).strip().partition("\n")[0]
+        raise UserError(
+            f"The TPU hardware.tpu={hardware.tpu} cannot be used: {cause}\n"
+            "Check that the `tpu` extra is installed, and that no other process holds the TPU "
+            "(docs/hardware.md)."
+        ) from error
+
+
+def _describe(name: str) -> str:
+    spec = tf.DeviceSpec.from_string(name)
+    if spec.device_type != "GPU":
+        return f"{spec.device_type}:{spec.device_index}"
+    gpu = tf.config.get_visible_devices("GPU")[spec.device_index]
+    return str(tf.config.experimental.get_device_details(gpu).get("device_name", name))

@@ -1,0 +1,171 @@
+"""Runs any task under a distribution strategy: one compiled step, several to a call."""
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from typing import Any
+
+import numpy as np
+import tensorflow as tf
+
+from framework.data.feed import Feed
+from framework.engines.protocol import Arrays, Monitor
+from framework.engines.tensorflow.devices import StrategyPeers, lost_workers
+from framework.engines.tensorflow.distributed import replica_count, replica_sum
+from framework.engines.tensorflow.input_factory import explain, make_input_fn
+from framework.engines.tensorflow.loss_scale import LossScale
+from framework.engines.tensorflow.optimizers import build_optimizer
+from framework.engines.tensorflow.tasks.protocol import Task, Tensors
+from framework.engines.tensorflow.weights import export_weights, import_weights
+from framework.runs.job import Job
+from framework.runs.weights import check_arrays
+from framework.targets import locate
+
+_UNREACHABLE = (tf.errors.UnavailableError, tf.errors.AbortedError, tf.errors.CancelledError)
+
+
+class Runner:
+    def __init__(self, job: Job, peers: StrategyPeers) -> None:
+        settings = job.settings
+        self._job, self._rank, self._strategy = job, peers.rank, peers.strategy
+        self._dtype = tf.float64 if settings.precision == "float64" else tf.float32
+        task_class = locate(settings.task._target_, "task._target_", "tensorflow")
+        with self._strategy.scope():
+            self.task: Task = task_class(settings, job.workload.architecture)
+            self.optimizers = {
+                name: build_optimizer(settings.optimizer, *group)
+                for name, group in self.task.groups.items()
+            }
+            self._loss_scale = LossScale() if settings.precision == "float16" else None
+        self._metric_keys: list[str] = []  # known once the step has been traced
+        self._step, self._infer = self._on_replicas(self._train), self._on_replicas(self._outputs)
+        self._steps = tf.function(self._loop, autograph=False)
+        self._next_outputs = tf.function(self._gathered_outputs, autograph=False)
+
+    def fit(self, feed: Feed, monitor: Monitor) -> None:
+        step, going = feed.start, True
+        with self._batches(feed) as batches:
+            while going:
+                # Of one length whatever the count, so that the loop is traced once.
+                count, most = monitor.span(), self._job.settings.hardware.steps_per_call or 1
+                rates = [self._job.schedule.rate(step + index) for index in range(most)]
+                table, waited = self._steps(
+                    batches, tf.constant(rates, self._dtype), tf.constant(count)
+                )
+                rows = [
+                    dict(zip(self._metric_keys, r, strict=True)) for r in table.numpy().tolist()
+                ]
+                step += count
+                going = monitor.advance(rows, float(waited))
+
+    def infer(self, feed: Feed) -> list[Arrays]:
+        with self._batches(feed) as batches:
+            outputs = (self._next_outputs(batches) for _ in range(len(feed)))
+            return [{key: value.numpy() for key, value in each.items()} for each in outputs]
+
+    def weights(self) -> Arrays:
+        return export_weights(self.task.network)
+
+    def load_weights(self, arrays: Arrays) -> None:
+        import_weights(self.task.network, arrays)
+
+    def training_state(self) -> Arrays:
+        return {key: np.asarray(variable.numpy()) for key, variable in self._state().items()}
+
+    def load_training_state(self, arrays: Arrays) -> None:
+        state = self._state()
+        check_arrays({key: v.shape for key, v in state.items()}, arrays, "The optimiser's arrays")
+        for key, variable in state.items():
+            variable.assign(arrays[key])
+
+    def _state(self) -> dict[str, tf.Variable]:
+        owners = {name: optimizer.variables for name, optimizer in self.optimizers.items()}
+        if self._loss_scale:
+            owners["loss_scale"] = self._loss_scale.variables
+        return {f"{name}/{key}": v for name, own in owners.items() for key, v in own.items()}
+
+    @contextmanager
+    def _batches(self, feed: Feed) -> Iterator[tf.distribute.DistributedIterator]:
+        try:
+            input_fn = make_input_fn(feed, self._job.settings.loader)
+            yield iter(self._strategy.distribute_datasets_from_function(input_fn))
+        except tf.errors.OpError as error:
+            if mistake := explain(error):
+                raise mistake from error
+            if self._rank.count > 1 and isinstance(error, _UNREACHABLE):
+                raise lost_workers(self._rank, error) from error
+            raise
+
+    def _on_replicas(self, function: Callable[..., Any]) -> Callable[..., Any]:
+        def run(*arguments: object) -> object:
+            return self._strategy.run(function, arguments)
+
+        hardware = self._job.settings.hardware
+        if hardware.compile and hardware.name != "tpu":  # TPUStrategy.run compiles by itself
+            compiled: Callable[..., Any] = tf.function(run, jit_compile=True, autograph=False)
+            return compiled
+        return run
+
+    def _loop(
+        self, batches: tf.distribute.DistributedIterator, rates: tf.Tensor, count: tf.Tensor
+    ) -> tuple[tf.Tensor, tf.Tensor]:
+        """Each step's metrics as [count, keys], and the seconds spent waiting for batches."""
+
+        def body(
+            index: tf.Tensor, table: tf.TensorArray, waited: tf.Tensor
+        ) -> tuple[tf.Tensor, tf.TensorArray, tf.Tensor]:
+            with tf.control_dependencies([index]):
+                asked = tf.timestamp()
+            with tf.control_dependencies([asked]):
+                batch = next(batches)
+            with tf.control_dependencies(tf.nest.flatten(batch, expand_composites=True)):
+                waited += tf.timestamp() - asked
+            with tf.control_dependencies([waited]):
+                rate = tf.identity(rates[index])
+            row = self._strategy.experimental_local_results(self._step(batch, rate))[0]
+            with tf.control_dependencies([row]):
+                return index + 1, table.write(index, row), waited
+
+        first = (tf.constant(0), tf.TensorArray(self._dtype, count), tf.constant(0.0, tf.float64))
+        _, table, waited = tf.while_loop(
+            lambda index, *_: index < count, body, first, parallel_iterations=1
+        )
+        return table.stack(), waited
+
+    def _train(self, batch: Tensors, rate: tf.Tensor) -> tf.Tensor:
+        """One replica's step. Returns the metrics of the global batch."""
+        with tf.control_dependencies([rate]):  # which comes once the wait has been timed
+            batch = {key: tf.identity(value) for key, value in batch.items()}
+
+        def update(objective: Callable[[], Tensors], group: str) -> Tensors:
+            optimizer = self.optimizers[group]
+            with tf.GradientTape() as tape:
+                outputs = objective()
+                loss = outputs["loss"] / replica_count()
+                if self._loss_scale:
+                    loss *= self._loss_scale.scale
+            found = tape.gradient(loss, optimizer.parameters)
+            names = [name for name in found if found[name] is not None]
+            gradients, finite = [found[name] for name in names], None
+            if replica_count() > 1:
+                gradients = tf.distribute.get_replica_context().all_reduce("SUM", gradients)
+            if self._loss_scale:
+                gradients, finite = self._loss_scale.unscale(gradients)
+            optimizer.apply(dict(zip(names, gradients, strict=True)), rate, finite)
+            return outputs
+
+        metrics = self.task.step(batch, update)
+        self._metric_keys = [f"train/{key}" for key in metrics]
+        row = tf.stack([tf.cast(value, self._dtype) for value in metrics.values()])
+        return replica_sum(row) / replica_count()
+
+    def _outputs(self, batch: Tensors) -> Tensors:
+        outputs = self.task.infer(batch)
+        return {
+            k: tf.cast(v, self._dtype) if v.dtype.is_floating else v for k, v in outputs.items()
+        }
+
+    def _gathered_outputs(self, batches: tf.distribute.DistributedIterator) -> Tensors:
+        batch = next(batches)
+        columns = self._infer(batch) | {key: batch[key] for key in ("id", "label")}
+        gathered = {key: self._strategy.gather(columns[key], axis=0) for key in sorted(columns)}
+        return gathered | {"mask": gathered["id"] >= 0}  # collectives take no booleans

@@ -1,0 +1,32 @@
+"""What the TensorFlow runner asks of a task."""
+
+from collections.abc import Callable, Collection
+from typing import NamedTuple, Protocol
+
+import keras
+import tensorflow as tf
+
+Tensors = dict[str, tf.Tensor]
+# Takes a function whose `loss` is this replica's, and the name of the parameter group to update
+# from it. Returns all that the function returned.
+Update = Callable[[Callable[[], Tensors], str], Tensors]
+
+
+class Group(NamedTuple):
+    """The parameters that one optimiser updates."""
+
+    parameters: dict[str, tf.Variable]
+    decayed: Collection[str]
+
+
+class Task(Protocol):
+    """Built as `Task(settings, architecture)`, in the strategy's scope."""
+
+    network: keras.Model
+    groups: dict[str, Group]
+
+    def step(self, batch: Tensors, update: Update) -> Tensors:
+        """Train on this replica's rows. The metrics, `loss` among them, are means over those."""
+
+    def infer(self, batch: Tensors) -> Tensors:
+        """Outputs with one row for each example."""

@@ -1,0 +1,87 @@
+import hydra
+import pytest
+
+import framework
+from framework.config.compose import CONF_DIR
+
+CHOICES = sorted(
+    (str(path.parent.relative_to(CONF_DIR)), path.stem)
+    for path in CONF_DIR.rglob("*/*.yaml")
+    if path.relative_to(CONF_DIR).parts[0] not in ("base", "hydra")
+)
+NEEDS = {"tfds": ["dataset.name=beans"], "folder": ["dataset.path=x"], "graph": ["hardware=tpu"]}
+
+
+def compose(*overrides, **options):
+    return framework.compose("simclr", overrides, **options)
+
+
+def test_the_config_files_were_found():
+    groups = {"dataset", "augmentation", "hardware", "task", "model", "optimizer", "loader"}
+    assert groups | {"tracker", "experiment"} <= {group for group, _ in CHOICES}
+
+
+@pytest.mark.parametrize(("group", "name"), CHOICES)
+def test_every_config_file_composes(group, name):
+    settings = compose(f"{group.replace('preset/simclr', 'family')}={name}", *NEEDS.get(name, []))
+    assert settings.steps is None and settings.epochs > 0
+
+
+def test_cifar10_alone_is_the_published_recipe():
+    settings = compose("dataset=cifar10")
+    assert (settings.model.depth, settings.batch_size, settings.epochs) == (18, 512, 1000)
+    optimizer, augmentation = settings.optimizer, settings.augmentation
+    assert (optimizer.name, optimizer.lr, optimizer.lr_scaling) == ("lars", 1.0, "linear")
+    assert (optimizer.weight_decay, settings.task.temperature) == (1e-4, 0.5)
+    assert (settings.image_size, augmentation.strength, augmentation.blur) == (32, 0.5, 0)
+
+
+def test_a_chosen_group_replaces_the_datasets_whole():
+    assert compose("dataset=cifar10", "optimizer=adamw").optimizer.lr == 1e-3
+    assert compose("model=resnet50").model.width == 1
+
+
+def test_the_command_line_wins_over_an_experiment_which_wins_over_the_dataset():
+    settings = compose("experiment=simclr_cifar10_cpu", "epochs=2", "model=resnet34")
+    assert (settings.dataset.name, settings.image_size) == ("cifar10", 32)
+    assert (settings.batch_size, settings.epochs, settings.model.depth) == (256, 2, 34)
+
+
+def test_a_users_dataset_file_gets_the_defaults_for_photos(tmp_path):
+    (tmp_path / "dataset").mkdir()
+    (tmp_path / "dataset" / "mine.yaml").write_text("_target_: mine.Mine\nname: mine\n")
+    settings = compose("dataset=mine", config_dir=tmp_path)
+    assert (settings.dataset.name, settings.image_size, settings.model.depth) == ("mine", 224, 18)
+
+
+def test_data_dir_follows_the_environment(monkeypatch):
+    monkeypatch.setenv("TANDEM_DATA_DIR", "/data/sets")
+    assert compose().data_dir == "/data/sets"
+
+
+def test_composing_inside_another_hydra_application_leaves_it_working(tmp_path):
+    (tmp_path / "theirs.yaml").write_text("answer: 1\n")
+    with hydra.initialize_config_dir(str(tmp_path), version_base="1.3"):
+        assert compose("seed=3").seed == 3
+        assert hydra.compose("theirs").answer == 1
+
+
+@pytest.mark.parametrize(
+    ("overrides", "message"),
+    [
+        (["hardware=tpu", "precision=float16"], "no precision=float16"),
+        (["hardware=tpu", "hardware.tpu=pod", "loader=host"], "remote hosts"),
+        (["hardware.tpu=pod"], "Add hardware=tpu"),
+        (["dataset.streaming=true"], "engine=tensorflow"),
+        (["epochs=null"], "no length"),
+        (["epochs=inf"], "finite"),
+        (["engine=jax"], "lightning, tensorflow"),
+        (
+            ["engine=tensorflow", "augmentation.eval=[{_target_:torchvision.transforms.Pad}]"],
+            "engine=lightning",
+        ),
+    ],
+)
+def test_conflicts_are_refused(overrides, message):
+    with pytest.raises(framework.UserError, match=message):
+        compose(*overrides)

@@ -1,0 +1,114 @@
+"""Whole runs in the test's own process. Each engine's `test_runner.py` imports all of these."""
+
+import numpy as np
+import pytest
+from PIL import Image
+
+import framework
+from framework.evaluation.knn import knn_accuracy
+from framework.runs.checkpoints import load_checkpoint
+from framework.runs.job import prepare
+from framework.runs.weights import read_weights
+from tests.commands import TINY, assert_same_bits, result, series, weights
+
+
+@pytest.fixture
+def settings(engine, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    return lambda *overrides: framework.compose("simclr", [*TINY, f"engine={engine}", *overrides])
+
+
+@pytest.fixture
+def train(settings):
+    return lambda *overrides: framework.run(settings("dataset.eval_split=none", *overrides))
+
+
+@pytest.fixture
+def photos(tmp_path):
+    rng = np.random.default_rng(0)
+    (tmp_path / "photos").mkdir()
+    for number in range(12):
+        pixels = rng.integers(0, 256, (20 + number, 30, 3), np.uint8)
+        Image.fromarray(pixels).save(tmp_path / "photos" / f"{number}.jpg")
+    return ("dataset=folder", "dataset.path=photos", "dataset.train_split=train", "steps=2")
+
+
+def test_loaded_weights_reproduce_the_logged_metric(settings, features_of):
+    chosen = settings("steps=5", "dataset.eval_split=validation", "eval_every=3")
+    done = framework.run(chosen)
+    assert list(series(done.folder, "eval/knn_top1")) == [3, 5]
+    network = framework.load(done.folder, engine=chosen.engine)
+    arrays = []
+    for split in ("'train[:100]'", "validation"):
+        batches = list(framework.batches(settings(f"dataset.eval_split={split}"), split="eval"))
+        images, labels = (
+            np.concatenate([batch[key][batch["mask"]] for batch in batches])
+            for key in ("image", "label")
+        )
+        arrays += [features_of(network, images), labels]
+    assert knn_accuracy(*arrays, k=chosen.task.knn_k) == done.metrics["eval/knn_top1"]
+    stored = read_weights(done.folder)
+    assert stored.classes == tuple("0123456789")
+    assert stored.preprocessing["image_size"] == 12
+
+
+def test_the_logged_rate_and_total_follow_the_formulas(train, settings):
+    overrides = ("optimizer=sgd", "optimizer.weight_decay=0.01", "optimizer.warmup_epochs=0.25")
+    first, folder = (
+        weights(train(*overrides, "steps=0").folder),
+        train(*overrides, "steps=4").folder,
+    )
+    schedule = prepare(settings(*overrides, "steps=4")).schedule
+    assert series(folder, "train/learning_rate") == {t + 1: schedule.rate(t) for t in range(4)}
+    squares = sum(np.sum(array**2) for name, array in first.items() if ".norm" not in name)
+    assert series(folder, "train/weight_decay")[1] == pytest.approx(0.01 * squares / 2, rel=1e-5)
+    terms = (
+        series(folder, f"train/{k}")[4] for k in ("contrast_loss", "probe_loss", "weight_decay")
+    )
+    assert series(folder)[4] == pytest.approx(sum(terms), rel=1e-6)
+
+
+@pytest.mark.parametrize("precision", ["bfloat16", "float16"])
+def test_mixed_precision_trains_and_resumes_exactly(train, precision):
+    shared = (f"precision={precision}", "steps=12")
+    unbroken = train(*shared, "run_dir=unbroken").folder
+    assert train(*shared, "stop_after=5", "run_dir=paused").status == "paused"
+    assert_same_bits(train(*shared, "run_dir=paused").folder, unbroken)
+    assert {array.dtype for array in weights(unbroken).values()} == {np.dtype(np.float32)}
+    assert weights(unbroken)["classifier.bias"].any()  # it starts at 0
+    if precision == "float16":  # the first scale overflows, so some steps were skipped
+        assert load_checkpoint(unbroken).training_state["loss_scale/scale"] < 2**16
+
+
+def test_a_loss_that_is_not_finite_stops_the_run_and_keeps_the_last_good_checkpoint(train):
+    # The first update has a rate of 0, and those after it overflow.
+    done = train("optimizer=sgd", "optimizer.lr=1e30", "steps=20", "checkpoint_every=1")
+    assert done.status == result(done.folder)["status"] == "failed"
+    checkpoint = load_checkpoint(done.folder)
+    assert 1 <= checkpoint.step < 5
+    assert f"checkpoint, of step {checkpoint.step}, is kept" in done.error
+    assert all(np.isfinite(array).all() for array in checkpoint.weights.values())
+    assert np.isfinite(list(series(done.folder).values())).all()
+    assert not (done.folder / "weights.safetensors").exists()
+
+
+def test_init_from_is_strict(train):
+    source = train("steps=0", "seed=1").folder
+    copied = weights(train("steps=0", f"init_from={source}").folder)
+    assert all(np.array_equal(array, copied[name]) for name, array in weights(source).items())
+    with pytest.raises(framework.UserError, match=r"Left over \(2\): classifier"):
+        train("steps=0", f"init_from={source}", "task.probe=false")
+
+
+def test_unlabelled_photos_train_without_a_head(settings, photos):
+    done = framework.run(settings(*photos, "task.head.mode=none", "dataset.eval_split=photos"))
+    assert done.status == "finished"
+    assert [key for key in done.metrics if key.startswith("eval/")] == ["eval/count"]
+    assert all(name.startswith("encoder.") for name in weights(done.folder))
+
+
+def test_a_broken_file_is_named(train, photos, tmp_path):
+    (tmp_path / "photos" / "3.jpg").write_bytes(b"\xff\xd8 not a picture")
+    with pytest.raises(framework.UserError, match=r"3\.jpg"):
+        train(*photos, "run_dir=run")
+    assert result(tmp_path / "run")["status"] == "failed"

@@ -1,0 +1,128 @@
+"""As much of the TPU path as can be checked without a TPU."""
+
+from dataclasses import replace
+
+import numpy as np
+import pytest
+import tensorflow as tf
+
+import framework
+from framework.engines.tensorflow import devices
+from framework.engines.tensorflow.runner import Runner
+from framework.runs.cluster import Rank
+from framework.runs.hardware import place
+from framework.runs.job import prepare
+from tests.commands import TINY, series
+from tests.tfds_fixtures import build_tfds
+
+pytestmark = pytest.mark.slow
+
+POD = ("hardware=tpu", "hardware.tpu=pod-1", "hardware.zone=zone-a", "hardware.project=mine")
+
+
+@pytest.fixture
+def stand_in(monkeypatch):
+    """Replaces the four calls that need a TPU or the cloud. Two CPUs play its cores."""
+    calls = []
+
+    class Resolver:
+        def __init__(self, **arguments):
+            calls.append(("resolve", arguments))
+
+    def step(name, answer=lambda: None):
+        def call(resolver):
+            assert isinstance(resolver, Resolver)
+            calls.append(name)
+            return answer()
+
+        return call
+
+    def cores():
+        reduction = tf.distribute.ReductionToOneDevice()
+        return tf.distribute.MirroredStrategy(["CPU:0", "CPU:1"], cross_device_ops=reduction)
+
+    monkeypatch.setattr(tf.distribute.cluster_resolver, "TPUClusterResolver", Resolver)
+    monkeypatch.setattr(tf.config, "experimental_connect_to_cluster", step("connect"))
+    monkeypatch.setattr(tf.tpu.experimental, "initialize_tpu_system", step("initialize"))
+    monkeypatch.setattr(tf.distribute, "TPUStrategy", step("strategy", cores))
+    return calls
+
+
+@pytest.fixture(scope="module")
+def shards(shared_data, tmp_path_factory):
+    return build_tfds(shared_data / "photos", tmp_path_factory.mktemp("tfds"))
+
+
+def test_the_local_tpu_is_resolved_by_name_whatever_the_environment_says(stand_in, monkeypatch):
+    monkeypatch.setenv("TPU_NAME", "another")
+    peers = devices.connect(framework.compose("simclr", ["hardware=tpu"]), Rank())
+    resolve = ("resolve", {"tpu": "local", "zone": None, "project": None})
+    assert stand_in == [resolve, "connect", "initialize", "strategy"]
+    assert len(peers.devices) == 2
+
+
+def test_the_batch_must_divide_among_the_cores(stand_in):
+    with pytest.raises(framework.UserError, match="among 2 devices"):
+        devices.connect(framework.compose("simclr", [*POD, "batch_size=7"]), Rank())
+
+
+def test_a_tpu_that_does_not_answer_is_explained(stand_in, monkeypatch):
+    def refuse(resolver):
+        raise tf.errors.NotFoundError(None, None, "no TPU devices")
+
+    monkeypatch.setattr(tf.tpu.experimental, "initialize_tpu_system", refuse)
+    with pytest.raises(framework.UserError, match="pod-1 cannot be used: no TPU devices"):
+        devices.connect(framework.compose("simclr", POD), Rank())
+
+
+def test_a_pod_streams_imagenet_shards_in_bfloat16(stand_in, shards, tmp_path):
+    sizes = ["batch_size=8", "image_size=24", "model.depth=10", "model.width=0.0625", "steps=3"]
+    data = ["dataset=imagenet", f"dataset.path={shards}", f"data_dir={tmp_path}"]
+    done = framework.run(framework.compose("simclr", [*POD, *data, *sizes, f"run_dir={tmp_path}"]))
+    assert stand_in[0] == ("resolve", {"tpu": "pod-1", "zone": "zone-a", "project": "mine"})
+    assert (done.status, done.metrics["eval/count"]) == ("finished", 30)
+    config = (tmp_path / "config.yaml").read_text()
+    assert all(line in config for line in ("streaming: true", "name: graph", "bfloat16"))
+
+
+class Calls:
+    """A monitor that asks for calls of several lengths."""
+
+    def __init__(self, spans):
+        self.spans, self.losses = list(spans), []
+
+    def span(self):
+        return self.spans[0]
+
+    def advance(self, rows, waited):
+        assert len(rows) == self.spans.pop(0)
+        self.losses += [row["train/loss"] for row in rows]
+        return bool(self.spans)
+
+
+@pytest.mark.parametrize("precision", ["bfloat16", "float32"])
+def test_the_whole_step_compiles_once_under_xla_with_static_shapes(precision, tmp_path):
+    overrides = [*TINY, "engine=tensorflow", "loader=graph", "optimizer=lars", "steps=6"]
+    settings = framework.compose("simclr", [*overrides, f"precision={precision}"])
+    compiled = replace(settings.hardware, compile=True, steps_per_call=3)
+    job = prepare(place(replace(settings, hardware=compiled), None))
+    runner, calls = Runner(job, devices.connect(job.settings, Rank())), Calls([3, 1, 2])
+    runner.fit(job.feed("train"), calls)
+    outputs = runner.infer(job.feed("eval"))  # 20 examples: the second batch is padded
+
+    assert [int(batch["mask"].sum()) for batch in outputs] == [12, 8]
+    assert runner._steps.experimental_get_tracing_count() == 1
+    for function in (runner._step, runner._infer):
+        (traced,) = function._list_all_concrete_functions()
+        assert traced.function_def.attr["_XlaMustCompile"].b
+        tensors = [tensor for op in traced.graph.get_operations() for tensor in op.outputs]
+        assert [t.name for t in tensors if not t.shape.is_fully_defined()] == []
+        assert not any(t.dtype in (tf.float64, tf.string) for t in tensors)
+    kinds = {
+        op.type for op in runner._step._list_all_concrete_functions()[0].graph.get_operations()
+    }
+    assert {"Conv2DBackpropFilter", "AssignVariableOp"} <= kinds  # gradient and update are inside
+    assert np.isfinite(calls.losses).all()
+    if precision == "float32":
+        plain = series(framework.run(replace(settings, run_dir=str(tmp_path))).folder)
+        assert calls.losses[0] == pytest.approx(plain[1], abs=1e-5)

@@ -1,0 +1,22 @@
+"""Several runs over one connection, since starting an engine takes longer than they do."""
+
+import json
+import sys
+
+import framework
+from framework.engines import engine_module
+from framework.runs.cluster import Rank, inherited_rank
+from framework.runs.execute import execute
+from framework.runs.hardware import place
+
+if __name__ == "__main__":
+    runs = [framework.compose("simclr", overrides) for overrides in json.loads(sys.argv[1])]
+    rank = inherited_rank(runs[0].engine)
+    runs = [place(settings, rank) for settings in runs]
+    devices = engine_module(runs[0].engine, "devices")
+    peers = devices.connect(runs[0], rank or Rank())
+    close, peers.close = peers.close, lambda: None
+    devices.connect = lambda settings, rank: peers
+    for settings in runs:
+        execute(settings, peers.rank)
+    close()

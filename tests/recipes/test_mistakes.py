@@ -1,0 +1,72 @@
+"""A mistake gets a few lines and status 2, before any engine is imported."""
+
+import re
+import shlex
+
+import pytest
+import yaml
+
+import framework
+from framework.runs.hardware import gpu_generations, has_local_tpu
+from tests.commands import run
+
+MISTAKES = {
+    "batchsize=4": "Did you mean batch_size?",
+    "temperature=0.5": "Did you mean task.temperature?",
+    "+optimizer.rate=1": "no setting optimizer.rate",
+    "dataset=cifar": "The choices are: cifar10, cifar100",
+    "epochs=many": "epochs",
+    "batch_size=0": "batch_size=0",
+    "task.temperature=nan": "task.temperature=nan",
+    "augmentation.strength=3": "strength",
+    "dataset=folder dataset.path=absent": "absent",
+    "dataset=tfds": "dataset.name",
+    "batch_size=100 hardware=cpu hardware.devices=3": "batch_size=102",
+    "batch_size=2000": "exceeds the 1438 training examples",
+    "hardware=tpu engine=lightning": "torch_xla",
+    "loader=graph": "engine=tensorflow",
+    "hardware.nodes=2": "NODE_RANK",
+    "init_from=absent": "no weights",
+    "run_dir=gs://bucket/run": "local or mounted",
+    "seed=1,2": "--multirun",
+    "epochs": "key=value",
+}
+if not gpu_generations():
+    MISTAKES["hardware=gpu"] = "no NVIDIA GPU"
+if not has_local_tpu():
+    MISTAKES["hardware=tpu dataset=imagenet"] = "has no TPU"
+
+
+@pytest.mark.parametrize("arguments", MISTAKES)
+def test_mistake(tmp_path, arguments):
+    done = run(*arguments.split(), cwd=tmp_path, status=2, env={"PYTHONPROFILEIMPORTTIME": "1"})
+    assert not re.search(r"\| +(torch|tensorflow)$", done.stderr, re.MULTILINE)
+    lines = [line for line in done.stderr.splitlines() if not line.startswith("import time:")]
+    assert MISTAKES[arguments] in "\n".join(lines)
+    assert len(lines) <= 4 and lines[0].startswith("Error: ")
+    assert all(path.name.startswith("launch-") for path in tmp_path.iterdir())
+
+
+@pytest.mark.parametrize("path", ["été/photos", "a,b", "[2024]", "a=b", "it's (new)", 'a"$b é'])
+def test_the_quoted_form_of_a_path_works_as_printed(path):
+    with pytest.raises(framework.UserError) as mistake:
+        framework.compose("simclr", ["dataset=folder", f"dataset.path={path}"])
+    (word,) = shlex.split(str(mistake.value).splitlines()[-1])
+    assert framework.compose("simclr", ["dataset=folder", word]).dataset.path == path
+
+
+def test_help_shows_choices_and_examples(tmp_path):
+    text = run("--help", cwd=tmp_path).stdout
+    assert "hardware: auto, cpu, gpu, tpu" in text
+    assert "python -m recipes.simclr dataset=cifar10" in text
+
+
+def test_the_tpu_command_shows_the_published_imagenet_recipe(tmp_path):
+    done = run("hardware=tpu", "dataset=imagenet", "--cfg", "job", cwd=tmp_path)
+    shown = yaml.safe_load(done.stdout)
+    wanted = {"engine": "tensorflow", "precision": "bfloat16", "image_size": 224}
+    assert (wanted | {"batch_size": 4096, "epochs": 100}).items() <= shown.items()
+    wanted = {"name": "lars", "lr": 0.075, "lr_scaling": "sqrt", "weight_decay": 1e-4}
+    assert (wanted | {"warmup_epochs": 10}).items() <= shown["optimizer"].items()
+    assert (shown["model"]["depth"], shown["task"]["temperature"]) == (50, 0.1)
+    assert (shown["augmentation"]["strength"], shown["augmentation"]["blur"]) == (1.0, 0.5)

@@ -1,0 +1,131 @@
+"""Jobs of several processes, started by us, by torchrun and as SLURM would; and sweeps."""
+
+import json
+import signal
+import sys
+
+import psutil
+import pytest
+
+from tests.commands import (
+    TINY,
+    assert_same_bits,
+    finish,
+    folder_of,
+    rendezvous,
+    result,
+    run,
+    series,
+    start,
+    tensorflow_workers,
+    wait_for_step,
+)
+from tests.wandb_files import read_run
+
+pytestmark = pytest.mark.slow
+
+SHORT = (*TINY, "steps=40", "dataset.eval_split=none", "checkpoint_every=4")
+ENDLESS = (*SHORT, "steps=1000000", "run_dir=run")
+
+
+@pytest.fixture(scope="module")
+def two_processes(tmp_path_factory):
+    return folder_of(run(*SHORT, "hardware.devices=2", cwd=tmp_path_factory.mktemp("two")))
+
+
+def on_two_nodes(tmp_path, environments, *arguments):
+    """Each node has a working directory of its own: they share no files."""
+    nodes = [tmp_path / "node0", tmp_path / "node1"]
+    for node in nodes:
+        node.mkdir(exist_ok=True)
+    return [start(*arguments, cwd=n, env=env) for n, env in zip(nodes, environments, strict=True)]
+
+
+def test_all_ranks_share_one_folder(two_processes):
+    assert list(two_processes.parent.iterdir()) == [two_processes]
+    assert len(json.loads((two_processes / "environment.json").read_text())["devices"]) == 2
+    assert list(series(two_processes)) == list(range(1, 41))
+
+
+def test_two_nodes_pause_together_then_resume_under_slurm_and_torchrun(two_processes, tmp_path):
+    folder = tmp_path / "node0" / "run"
+    command, shared = (*SHORT, "run_dir=run"), rendezvous()
+    environments = [shared | {"NODE_RANK": node} for node in "01"]
+    launchers = on_two_nodes(tmp_path, environments, *command, "hardware.nodes=2")
+    wait_for_step(launchers[0], folder, 2)
+    launchers[1].send_signal(signal.SIGUSR1)  # to one node only
+    for launcher in launchers:
+        assert folder_of(finish(launcher, 128 + signal.SIGUSR1)) == folder
+    assert result(folder)["status"] == "paused"
+
+    shared = rendezvous() | {"SLURM_STEP_NUM_TASKS": "2", "SLURM_STEP_NUM_NODES": "2"}
+    shared |= {"SLURM_NTASKS": "2", "SLURM_JOB_ID": "7", "SLURM_NODELIST": "127.0.0.1"}
+    del shared["MASTER_ADDR"]
+    environments = [shared | {"SLURM_PROCID": task, "SLURM_LOCALID": "0"} for task in "01"]
+    for task in on_two_nodes(tmp_path, environments, *command, "stop_after=39"):
+        finish(task)
+    assert result(folder)["step"] == 39
+    assert not (tmp_path / "node1" / "run").exists()
+
+    shared = rendezvous()
+    torchrun = (sys.executable, "-m", "torch.distributed.run", "--nproc-per-node=2")
+    torchrun += ("--master-addr=127.0.0.1", f"--master-port={shared['MASTER_PORT']}")
+    torchrun += ("--local-addr=127.0.0.1", "-m", "recipes.simclr")
+    done = run(*command, cwd=tmp_path / "node0", command=torchrun, env=shared)
+    assert done.stdout.splitlines().count(str(folder)) == 1
+    assert_same_bits(folder, two_processes)
+
+
+def test_ranks_with_other_settings_are_refused(tmp_path):
+    shared = rendezvous()
+    launchers = [
+        start(*SHORT, "hardware.nodes=2", f"seed={n}", cwd=tmp_path, env=shared | {"NODE_RANK": n})
+        for n in "01"
+    ]
+    errors = [finish(launcher, 2).stderr for launcher in launchers]
+    assert all("Rank 1 has other settings" in error for error in errors)
+    assert "seed: 0 there, 1 here" in errors[1]
+    assert not (tmp_path / "outputs").exists()
+
+
+def test_tensorflow_workers_pause_together_and_resume_from_the_chiefs_folder(tmp_path):
+    folder, command = tmp_path / "node0" / "run", (*ENDLESS, "engine=tensorflow")
+    workers = on_two_nodes(tmp_path, tensorflow_workers(2), *command)
+    wait_for_step(workers[0], folder, 2)
+    workers[1].terminate()
+    for worker in workers:
+        finish(worker, 128 + signal.SIGTERM)
+    step = result(folder)["step"] + 3
+    for worker in on_two_nodes(tmp_path, tensorflow_workers(2), *command, f"stop_after={step}"):
+        finish(worker)
+    assert list(series(folder)) == list(range(1, step + 1))
+    assert not (tmp_path / "node1" / "run").exists()
+
+
+@pytest.mark.parametrize("victim", ["launcher", "worker"])
+def test_no_worker_outlives_a_killed_process(tmp_path, victim):
+    launcher = start(*ENDLESS, "hardware.devices=2", cwd=tmp_path)
+    wait_for_step(launcher, tmp_path / "run", 5)
+    workers = psutil.Process(launcher.pid).children()
+    assert len(workers) == 2
+    if victim == "launcher":
+        launcher.kill()
+        finish(launcher, -signal.SIGKILL)
+    else:
+        workers[1].kill()
+        assert "was killed by SIGKILL" in finish(launcher, 1).stderr
+    _, alive = psutil.wait_procs(workers, timeout=10)
+    assert all(worker.status() == psutil.STATUS_ZOMBIE for worker in alive)
+
+
+def test_a_sweep_gives_each_job_a_folder_and_a_tracked_run_and_skips_them_next_time(tmp_path):
+    command = (*SHORT, "steps=2", "tracker=wandb", "loader.threads=1,2", "--multirun")
+    run(*command, cwd=tmp_path)
+    first, second = sorted((tmp_path / "outputs" / "simclr").iterdir())
+    assert first.name.endswith("-loader.threads_1") and second.name.endswith("-loader.threads_2")
+    assert_same_bits(first, second)
+    tracked = read_run(first), read_run(second)
+    assert tracked[0].id != tracked[1].id
+    assert tracked[0].group == tracked[1].group != ""
+    assert not (tmp_path / "multirun").exists() and not (tmp_path / "multirun.yaml").exists()
+    assert run(*command, cwd=tmp_path).stdout.count("nothing was trained") == 2

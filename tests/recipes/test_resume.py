@@ -1,0 +1,111 @@
+"""Kill it, repeat the command, lose nothing: real processes and real signals, on each engine."""
+
+import re
+import signal
+
+import pytest
+
+from tests.commands import (
+    ENGINES,
+    TINY,
+    assert_same_bits,
+    finish,
+    folder_of,
+    result,
+    run,
+    series,
+    start,
+    wait_for_step,
+)
+from tests.wandb_files import read_run
+
+pytestmark = pytest.mark.slow
+
+STEPS, EVERY = 150, 7  # an epoch is 8 1/3 steps, so checkpoints fall inside epochs
+LIBRARY = {"lightning": "torch", "tensorflow": "tensorflow"}
+
+
+@pytest.fixture(scope="module", params=ENGINES)
+def engine(request):
+    return request.param
+
+
+@pytest.fixture(scope="module")
+def command(engine):
+    return (*TINY, f"engine={engine}", f"steps={STEPS}", f"checkpoint_every={EVERY}")
+
+
+@pytest.fixture(scope="module")
+def unbroken(command, tmp_path_factory):
+    cwd = tmp_path_factory.mktemp("unbroken")
+    return run(*command, "loader.threads=1", cwd=cwd, env={"PYTHONPROFILEIMPORTTIME": "1"})
+
+
+def test_a_run_leaves_its_files_and_no_folder_of_hydras(unbroken):
+    folder = folder_of(unbroken)
+    assert re.fullmatch(r"digits-resnet10_quarter-[0-9a-f]{8}", folder.name)
+    cwd = folder.parents[2]
+    assert [path for path in cwd.iterdir() if not path.name.startswith("launch-")] == [
+        cwd / "outputs"
+    ]
+    assert list((cwd / "outputs").glob("*/*")) == [cwd / "outputs" / "simclr" / folder.name]
+    files = {"config.yaml", "environment.json", "metrics.jsonl", "weights.safetensors"}
+    assert files <= {path.name for path in folder.iterdir()}
+    assert len(list((folder / "checkpoints").iterdir())) == 5
+    assert (folder / "report.html").read_text().count("data:image/") >= 3
+    assert f"Report: {folder / 'report.html'}" in unbroken.stdout
+    assert "evaluating on validation[:20]" in unbroken.stdout
+    assert re.search(r"img/s, \S+ left, data wait \d+%", unbroken.stderr)
+    record = result(folder)
+    assert (record["format"], record["status"], record["step"]) == (1, "finished", STEPS)
+    assert list(series(folder)) == list(range(1, STEPS + 1))
+    assert list(series(folder, "eval/knn_top1_untrained")) == [0]
+
+
+def test_a_run_imports_only_its_own_engine(unbroken, engine):
+    imported = set(re.findall(r"^import time:.*\| +(\w+)", unbroken.stderr, re.MULTILINE))
+    assert imported & set(LIBRARY.values()) == {LIBRARY[engine]}
+
+
+def test_a_finished_run_is_only_shown_again(unbroken, command):
+    folder = folder_of(unbroken)
+    before = {path: path.stat().st_mtime_ns for path in folder.rglob("*")}
+    again = run(*command, cwd=folder.parents[2], env={"PYTHONPROFILEIMPORTTIME": "1"})
+    assert folder_of(again) == folder
+    assert "nothing was trained" in again.stdout and "resume=false" in again.stdout
+    assert "eval/knn_top1" in again.stdout
+    assert not re.search(r"\| +(torch|tensorflow)$", again.stderr, re.MULTILINE)
+    assert {path: path.stat().st_mtime_ns for path in folder.rglob("*")} == before
+
+
+def test_sigkill_and_sigterm_change_no_bit(unbroken, command, tmp_path):
+    folder = tmp_path / "outputs" / "simclr" / folder_of(unbroken).name
+    command = (*command, "loader.threads=4", "tracker=wandb")
+
+    killed = start(*command, cwd=tmp_path)
+    wait_for_step(killed, folder, 2 * EVERY + 3)
+    killed.send_signal(signal.SIGSTOP)
+    assert "is in use" in run(*command, cwd=tmp_path, status=2).stderr
+    killed.kill()
+    finish(killed, -signal.SIGKILL)
+    assert result(folder)["status"] == "running"
+    reached = max(series(folder))
+
+    preempted = start(*command, cwd=tmp_path)
+    wait_for_step(preempted, folder, reached + 10)
+    preempted.terminate()
+    paused = finish(preempted, 128 + signal.SIGTERM)
+    assert re.match(rf"Resuming from step \d+ of {STEPS}", paused.stdout)
+    assert folder_of(paused) == folder
+    assert (result(folder)["status"], result(folder)["step"]) == ("paused", max(series(folder)))
+
+    stopped_at = result(folder)["step"]
+    done = run(*command, "hardware.steps_per_call=4", cwd=tmp_path)
+    assert done.stdout.startswith(f"Resuming from step {stopped_at} ")
+    assert_same_bits(folder, folder_of(unbroken))
+
+    tracked = read_run(folder)  # which asserts that all three launches had one id
+    losses = {row["step"]: row["train/loss"] for row in tracked.history if "train/loss" in row}
+    assert STEPS in losses and losses.items() <= series(folder).items()
+    assert tracked.config["task"]["temperature"] == 0.2
+    assert {path.name.split("_")[0] for path in tracked.images} >= {"views", "neighbours"}

@@ -1,0 +1,34 @@
+import math
+
+import pytest
+
+import framework
+from framework.runs.schedule import Schedule
+
+
+def schedule(examples, *overrides):
+    return Schedule.of(framework.compose("simclr", overrides), examples)
+
+
+@pytest.mark.parametrize(
+    ("dataset", "examples", "steps", "warmup", "peak"),
+    [("cifar10", 50_000, 97_657, 976, 2.0), ("imagenet", 1_281_167, 31_279, 3_127, 4.8)],
+)
+def test_the_published_schedules(dataset, examples, steps, warmup, peak):
+    ours = schedule(examples, f"dataset={dataset}")
+    assert (ours.steps, ours.warmup_steps) == (steps, warmup)
+    for t in (0, 1, warmup - 1):
+        assert ours.rate(t) == pytest.approx(peak * t / warmup)
+    for t in (warmup, warmup + 1, steps // 2, steps - 1):
+        angle = math.pi * (t - warmup) / (steps - warmup)
+        assert ours.rate(t) == pytest.approx(peak * math.cos(angle / 2) ** 2)
+    assert ours.rate(steps) == ours.rate(steps + 5) == 0
+
+
+def test_steps_win_over_epochs():
+    assert schedule(1000, "epochs=3", "steps=7").steps == 7
+    assert schedule(1000, "steps=0").steps == schedule(1000, "epochs=0").steps == 0
+
+
+def test_fractions_of_an_epoch_are_counted_exactly():
+    assert schedule(200, "epochs=0.29", "batch_size=2").steps == 29 + 1
