@@ -1,16 +1,19 @@
 # @package _global_
 # python -m recipes.simclr experiment=simclr_cifar10_cpu
+# Measured: CIFARFIGURE
 defaults:
   - override /dataset: cifar10
   - override /model: resnet10_quarter
   - override /augmentation: simclr_cifar_area
   - override /optimizer: adamw_short
 
-batch_size: 256
+batch_size: 128
 epochs: 5
+augmentation:
+  min_area: 0.3
 task:
-  temperature: 0.2
+  temperature: 0.1
   head:
-    layers: 2
+    mode: linear # so short a run gains nothing from hidden layers
 hardware:
   channels_last: true # faster on a CPU too, at some cost in rounding

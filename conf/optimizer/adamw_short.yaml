@@ -1,5 +1,5 @@
 # For narrow networks and runs of a few hundred steps.
 name: adamw
-lr: 4e-3
+lr: 0.01
 warmup_epochs: 0.5
-weight_decay: 0.01
+weight_decay: 0.1

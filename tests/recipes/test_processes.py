@@ -59,7 +59,7 @@ def test_two_nodes_pause_together_then_resume_under_slurm_and_torchrun(two_proce
     assert result(folder)["status"] == "paused"
 
     shared = rendezvous() | {"SLURM_STEP_NUM_TASKS": "2", "SLURM_STEP_NUM_NODES": "2"}
-    shared |= {"SLURM_NTASKS": "2", "SLURM_JOB_ID": "7", "SLURM_NODELIST": "127.0.0.1"}
+    shared |= {"SLURM_NTASKS": "2", "SLURM_JOB_ID": "7", "SLURM_STEP_NODELIST": "127.0.0.1"}
     del shared["MASTER_ADDR"]
     environments = [shared | {"SLURM_PROCID": task, "SLURM_LOCALID": "0"} for task in "01"]
     for task in on_two_nodes(tmp_path, environments, *command, "stop_after=39"):

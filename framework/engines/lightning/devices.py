@@ -46,10 +46,10 @@ def connect(settings: Settings, rank: Rank) -> TorchPeers:
     if threads:
         torch.set_num_threads(threads)
     if rank.count > 1:
-        if SLURMEnvironment.detect() and "SLURM_STEP_NUM_TASKS" in os.environ:
-            slurm = SLURMEnvironment(auto_requeue=False)
-            os.environ.setdefault("MASTER_ADDR", slurm.main_address)
-            os.environ.setdefault("MASTER_PORT", str(slurm.main_port))
+        if nodes := os.getenv("SLURM_STEP_NODELIST"):
+            job = int(os.getenv("SLURM_JOB_ID", "0"))  # so that jobs on one node do not collide
+            os.environ.setdefault("MASTER_ADDR", SLURMEnvironment.resolve_root_node_address(nodes))
+            os.environ.setdefault("MASTER_PORT", str(15_000 + job % 10_000))
         if missing := [name for name in ("MASTER_ADDR", "MASTER_PORT") if name not in os.environ]:
             raise UserError(f"Rank {rank.index} cannot find rank 0. Set {' and '.join(missing)}.")
         backend = "nccl" if device.type == "cuda" else "gloo"
