@@ -1,23 +1,31 @@
 """Checks that need only the settings: no data, no hardware and no engine."""
 
 import math
-from collections.abc import Sequence
+import os
 from operator import attrgetter
 from typing import Any
 
 from framework.config.augmentation import check_augmentation
-from framework.config.network import check_head, check_model, check_optimizer
+from framework.config.network import (
+    PRECISIONS,
+    check_choice,
+    check_head,
+    check_model,
+    check_optimizer,
+)
 from framework.config.schema import Settings, SimCLRSettings
 from framework.config.tracker import check_tracker
+from framework.data.feed import check_batch_divides
 from framework.engines import ENGINES
 from framework.errors import UserError
 
-_CHOICES: dict[str, Sequence[str]] = {
+_CHOICES: dict[str, tuple[str, ...]] = {
     "engine": ENGINES,
-    "precision": ("auto", "float32", "bfloat16", "float16", "float64"),
+    "precision": ("auto", *PRECISIONS),
     "hardware.name": ("auto", "cpu", "gpu", "tpu"),
     "loader.name": ("auto", "host", "graph"),
 }
+_SPLITS = ("dataset.train_split", "dataset.eval_split")
 _RANGES = {
     "image_size": (1, 16_384),
     "batch_size": (1, math.inf),
@@ -42,8 +50,7 @@ _RANGES = {
 def check_settings(settings: Settings) -> None:
     """Raise `UserError` for the first impossible value or conflict."""
     for key, choices in _CHOICES.items():
-        if (value := attrgetter(key)(settings)) not in choices:
-            raise UserError(f"{key}={value} is unknown. The choices are: {', '.join(choices)}.")
+        check_choice(key, attrgetter(key)(settings), choices)
     for key, (low, high) in _RANGES.items():
         _check_range(key, attrgetter(key)(settings), low, high)
     if settings.epochs is None and settings.steps is None:
@@ -53,6 +60,9 @@ def check_settings(settings: Settings) -> None:
             raise UserError(
                 f"{key}={value} must be a local or mounted path. Only dataset.path may be a URL."
             )
+    for key in ("run_dir", "data_dir", "init_from", "dataset.path", *_SPLITS):
+        if os.path.expanduser(value := str(attrgetter(key)(settings))).startswith("~"):  # noqa: PTH111
+            raise UserError(f"{key}={value} names no user's home. Write the path in full.")
     check_model(settings.model)
     check_optimizer(settings.optimizer)
     check_augmentation(settings.augmentation)
@@ -63,16 +73,6 @@ def check_settings(settings: Settings) -> None:
     _check_loader(settings)
     if settings.engine == "tensorflow":
         _check_no_torch(settings)
-
-
-def check_batch_divides(batch_size: int, replicas: int) -> None:
-    """Every replica takes an equal slice of the global batch."""
-    if batch_size % replicas:
-        larger = -(-batch_size // replicas) * replicas
-        raise UserError(
-            f"batch_size={batch_size} is global, and does not divide among {replicas} devices.\n"
-            f"Use a multiple of {replicas}, such as batch_size={larger}, or other hardware.devices."
-        )
 
 
 def _check_range(key: str, value: Any, low: float, high: float) -> None:

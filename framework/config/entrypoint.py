@@ -20,6 +20,7 @@ from framework.runs.messages import show_messages
 from framework.runs.sweep import Sweep
 
 _FAILED, _MISTAKE, _SIGNALLED = 1, 2, 128
+_NO_CHDIR = "hydra.job.chdir is not supported: Hydra makes no folder here. Use run_dir instead."
 
 
 def main(recipe: str) -> NoReturn:
@@ -30,7 +31,7 @@ def main(recipe: str) -> NoReturn:
     except UserError as error:
         status = _complain(error)
     except KeyboardInterrupt:
-        print("Interrupted. The same command continues from the last checkpoint.", file=sys.stderr)
+        print("Interrupted. The run can go on from its last checkpoint.", file=sys.stderr)
         status = _SIGNALLED + signal.SIGINT
     sys.exit(status)
 
@@ -45,6 +46,9 @@ def _run_jobs(recipe: str) -> int:
         from framework.runs.launch import launch
 
         hydra_config = HydraConfig.get()
+        if hydra_config.job.chdir:  # a sweep would write its runs into the scratch folder
+            statuses.append(_complain(UserError(_NO_CHDIR)))
+            return
         in_sweep = hydra_config.mode == hydra.types.RunMode.MULTIRUN
         point = sweep.point(hydra_config.overrides.task) if in_sweep else None
         try:
@@ -58,7 +62,7 @@ def _run_jobs(recipe: str) -> int:
         rank = inherited_rank(settings.engine)
         if rank is None or rank.index == 0:
             print(result.folder, flush=True)
-        if result.signal:
+        if result.signal and (in_sweep or result.status == "paused"):
             sys.exit(_SIGNALLED + result.signal)  # not an Exception, so a sweep ends too
 
     _under_hydra(recipe, job)

@@ -18,6 +18,9 @@ from framework.config.schema import Settings, SimCLRSettings
 from framework.errors import UserError
 
 _PATH_KEYS = ("path", "_dir", "_split", "init_from")
+_GROUPS = {"family"} | {
+    field.name for field in dataclasses.fields(Settings) if dataclasses.is_dataclass(field.type)
+}
 
 
 def parse_overrides(arguments: Sequence[str], *, multirun: bool) -> list[Override]:
@@ -26,7 +29,9 @@ def parse_overrides(arguments: Sequence[str], *, multirun: bool) -> list[Overrid
     overrides = []
     for argument in arguments:
         key, equals, value = argument.partition("=")
-        if not equals and not key.startswith("~"):
+        if key.startswith("~") or (value == "null" and key in _GROUPS):
+            raise UserError(f"{argument} would remove a setting. Give it another value instead.")
+        if not equals:
             raise UserError(f"{argument!r} is not a setting. Write settings as key=value.")
         quoted = _shell_word(f"{key}={QuotedString(value, Quote.single).with_quotes()}")
         try:
@@ -82,8 +87,6 @@ def _explain(error: BaseException) -> str:
         return f"{error.full_key} has no value. Add {error.full_key}=… to the command."
     if unknown := re.match(r"Could not override '([^']+)'\.\s+To append", text):
         return _no_such_key(unknown[1])
-    if text.startswith("Could not override 'experiment'"):
-        return text.splitlines()[0]
     cause = error.__cause__ or error.__context__
     for candidate in (error, cause):
         if isinstance(candidate, OmegaConfBaseException) and candidate.full_key:

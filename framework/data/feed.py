@@ -7,6 +7,8 @@ from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
+from framework.errors import UserError
+
 if TYPE_CHECKING:
     from framework.augment.policy import Policy
     from framework.data.source import Source
@@ -19,6 +21,16 @@ class Shard(NamedTuple):
 
     part: int = 0
     parts: int = 1
+
+
+def check_batch_divides(batch_size: int, replicas: int) -> None:
+    """Every replica takes an equal slice of the global batch."""
+    if batch_size < 1 or batch_size % replicas:
+        larger = max(1, -(-batch_size // replicas)) * replicas
+        raise UserError(
+            f"batch_size={batch_size} is global, and does not divide among {replicas} devices.\n"
+            f"Use a multiple of {replicas}, such as batch_size={larger}, or other hardware.devices."
+        )
 
 
 @dataclass(frozen=True)

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 from framework.data import keys
 from framework.data.arrays import Array, Arrays
-from framework.data.feed import Feed, Shard
+from framework.data.feed import Feed, Shard, check_batch_divides
 from framework.errors import UserError
 
 
@@ -42,11 +42,7 @@ def shard_size(batch_size: int, shard: Shard) -> int:
     """The number of rows that each shard holds."""
     if not 0 <= shard.part < shard.parts:
         raise ValueError(f"There is no part {shard.part} among {shard.parts} shards.")
-    if batch_size < 1 or batch_size % shard.parts:
-        raise UserError(
-            f"batch_size={batch_size} cannot be cut into {shard.parts} equal parts.\n"
-            f"Make it a positive multiple of {shard.parts}."
-        )
+    check_batch_divides(batch_size, shard.parts)
     return batch_size // shard.parts
 
 

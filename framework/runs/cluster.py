@@ -51,7 +51,13 @@ def node_rank(nodes: int) -> int:
 def _torch_rank() -> Rank | None:
     if "RANK" not in os.environ or (count := _integer("WORLD_SIZE", 1)) == 1:
         return None
-    return Rank(_integer("RANK"), count, _integer("LOCAL_RANK"), _integer("LOCAL_WORLD_SIZE", 1))
+    rank = Rank(_integer("RANK"), count, _integer("LOCAL_RANK"), _integer("LOCAL_WORLD_SIZE", 1))
+    if not (0 <= rank.local_index < rank.local_count and count % rank.local_count == 0):
+        raise UserError(
+            f"LOCAL_RANK={rank.local_index} and WORLD_SIZE={count} do not fit nodes of "
+            f"{rank.local_count} processes.\nSet LOCAL_WORLD_SIZE to the processes on each node."
+        )
+    return rank
 
 
 def _slurm_rank() -> Rank | None:

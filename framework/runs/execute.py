@@ -1,8 +1,7 @@
 """One process's part in a run, from placed settings to the result."""
 
-import logging
-import signal
 from contextlib import ExitStack
+from functools import partial
 
 from framework.config.schema import Settings
 from framework.engines import engine_module
@@ -10,11 +9,10 @@ from framework.engines.protocol import Peers
 from framework.errors import UserError
 from framework.runs.allocator import keep_freed_memory
 from framework.runs.cluster import Rank
-from framework.runs.environment import code_changed
 from framework.runs.folder import claim
 from framework.runs.identity import differences, identify
 from framework.runs.job import Job, prepare
-from framework.runs.messages import keep_quiet, tell_result
+from framework.runs.messages import keep_quiet, tell_ending, tell_finished_earlier
 from framework.runs.recorder import Recorder
 from framework.runs.result import Result
 from framework.runs.sharing import differing_ranks, from_first
@@ -24,8 +22,6 @@ from framework.runs.training import Training
 
 # Not part of a run's identity, but ranks that disagreed on them would wait for each other.
 _PACING = ("stop_after", "checkpoint_every", "eval_every")
-
-_log = logging.getLogger(__name__)
 
 
 def execute(settings: Settings, rank: Rank, point: Point | None = None) -> Result:
@@ -46,7 +42,7 @@ def execute(settings: Settings, rank: Rank, point: Point | None = None) -> Resul
         folder = claim(job.settings, identify(job), point)
         cleanup.callback(folder.release)
         if finished := folder.finished():
-            _tell_finished(finished)
+            tell_finished_earlier(finished)
             return finished
         recorder = Recorder(job, folder)
         return None
@@ -56,7 +52,7 @@ def execute(settings: Settings, rank: Rank, point: Point | None = None) -> Resul
             peers, finished = None, open_run()
         else:
             peers = connect()
-            cleanup.callback(peers.close)
+            cleanup.push(partial(_close_if_in_step, peers))
             _check_ranks_agree(job, peers)
             finished = from_first(peers, open_run)
         if finished:
@@ -72,8 +68,14 @@ def execute(settings: Settings, rank: Rank, point: Point | None = None) -> Resul
             if recorder:
                 recorder.abandon(error)
             raise
-    _tell_ending(result, job.schedule.steps)
+    tell_ending(result, job.schedule.steps, settings.resume)
     return result
+
+
+def _close_if_in_step(peers: Peers, error: type[BaseException] | None, *details: object) -> None:
+    """After an error the other ranks may be inside a collective, and closing would wait for it."""
+    if error is None:
+        peers.close()
 
 
 def _check_ranks_agree(job: Job, peers: Peers) -> None:
@@ -86,32 +88,3 @@ def _check_ranks_agree(job: Job, peers: Peers) -> None:
             "\n".join([f"Rank {ranks[0]} has other settings or data than rank 0.", *lines])
             + "\nRun the same command, on the same data, on every node."
         )
-
-
-def _tell_finished(result: Result) -> None:
-    _log.info(
-        "This run finished earlier, at step %d, so nothing was trained.\n"
-        "To train it again in a numbered sibling folder, add resume=false.",
-        result.step,
-    )
-    if code_changed(result.folder):
-        _log.warning("Tandem's code has changed since, so a new run might give another result.")
-    tell_result(result)
-
-
-def _tell_ending(result: Result, steps: int) -> None:
-    if result.status == "finished":
-        _log.info("Finished %d steps.", steps)
-    elif result.status == "failed":
-        _log.warning("%s", result.error)
-    elif result.signal:
-        _log.info(
-            "Paused by %s at step %d of %d. The same command continues the run.",
-            *(signal.Signals(result.signal).name, result.step, steps),
-        )
-    else:
-        _log.info(
-            "Paused at step %d of %d. The same command without stop_after continues the run.",
-            *(result.step, steps),
-        )
-    tell_result(result)

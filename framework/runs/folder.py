@@ -22,8 +22,10 @@ from framework.runs.sweep import Point
 
 FORMAT = 1
 _RUN, _RESULT, _LOCK = "run.json", "result.json", ".lock"
-_WRITTEN = (_RESULT, "config.yaml", "environment.json", "metrics.jsonl", "checkpoints")
-_WRITTEN_LAST = ("weights.safetensors", "report.html")
+_WRITTEN = (
+    *(_RESULT, "config.yaml", "environment.json", "metrics.jsonl"),
+    *("checkpoints", "weights.safetensors", "report.html"),
+)
 
 _log = logging.getLogger(__name__)
 
@@ -76,7 +78,7 @@ class RunFolder:
                     "\n".join([f"{self.path} holds a run with other settings:", *lines])
                     + "\nRepeat that run's settings to continue it, or choose another run_dir."
                 )
-        elif taken := [name for name in _WRITTEN + _WRITTEN_LAST if (self.path / name).exists()]:
+        elif taken := [name for name in _WRITTEN if (self.path / name).exists()]:
             raise UserError(
                 f"{self.path} is not a run folder (it has no {_RUN}), and a run would overwrite "
                 f"its {taken[0]}.\nChoose another run_dir."

@@ -5,8 +5,8 @@ import os
 from dataclasses import replace
 from pathlib import Path
 
-from framework.config.checks import check_batch_divides
 from framework.config.schema import HardwareSettings, Settings
+from framework.data.feed import check_batch_divides
 from framework.errors import UserError
 from framework.runs.cluster import Rank, node_rank
 
@@ -122,5 +122,7 @@ def has_local_tpu(root: Path = Path("/")) -> bool:
 
 def cores_per_process(processes: int) -> int:
     """An equal share of the cores that this process may use."""
+    if int(os.getenv("SLURM_STEP_NUM_TASKS", "1")) > 1 and "SLURM_CPUS_PER_TASK" in os.environ:
+        return int(os.environ["SLURM_CPUS_PER_TASK"])  # srun has shared them out already
     cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
     return max(1, (cores or 1) // processes)

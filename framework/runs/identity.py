@@ -65,7 +65,7 @@ def differences(theirs: Identity, ours: Identity) -> list[str]:
         there, here = theirs.get(key), ours.get(key)
         if isinstance(there, list) and isinstance(here, list) and len(there) == len(here):
             lines += differences(_flat(there, key), _flat(here, key))
-        elif shown(theirs, key) != shown(ours, key) and there != here:
+        elif there != here:
             lines.append(f"  {key}: {shown(theirs, key)} there, {shown(ours, key)} here")
     return lines
 

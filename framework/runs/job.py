@@ -51,11 +51,9 @@ def prepare(settings: Settings) -> Job:
     schedule = Schedule.of(settings, len(splits.train))
     feeds = [workload.train_feed(0, schedule.steps), *workload.eval_feeds().values()]
     processes = (settings.hardware.devices or 1) if settings.engine == "lightning" else 1
-    loader = replace(
-        settings.loader,
-        name=_choose_loader(settings, feeds),
-        threads=settings.loader.threads or cores_per_process(processes),
-    )
+    loader = replace(settings.loader, name=_choose_loader(settings, feeds))
+    if loader.threads is None and settings.hardware.tpu == "local":  # a pod's hosts tune their own
+        loader.threads = cores_per_process(processes)
     return Job(replace(settings, loader=loader), splits, workload, schedule)
 
 

@@ -3,6 +3,7 @@
 from framework.config.checks import check_settings
 from framework.config.schema import Settings
 from framework.engines import check_installed, imported_engines
+from framework.errors import UserError
 from framework.runs.cluster import Rank, inherited_rank, node_rank
 from framework.runs.execute import execute
 from framework.runs.hardware import place
@@ -19,11 +20,16 @@ def launch(settings: Settings, point: Point | None = None) -> Result:
     settings = place(settings, rank)
     check_installed(settings.engine)
     ranks = [rank] if rank else _local_ranks(settings)
+    if point and ranks[0].count > len(ranks):
+        raise UserError(
+            "A sweep starts each job's processes itself, on one node. Run it without torchrun,\n"
+            "srun or hardware.nodes, or launch each job on its own."
+        )
     if len(ranks) == 1 and point is None and _can_host(settings):
         return execute(settings, ranks[0])
     if len(ranks) > 1:
         prepare(settings)  # a mistake is reported once, and data is fetched once
-    return run_workers(settings, ranks, point, inherited=rank is not None)
+    return run_workers(settings, ranks, point)
 
 
 def _local_ranks(settings: Settings) -> list[Rank]:

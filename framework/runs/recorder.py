@@ -114,13 +114,16 @@ class Recorder:
         """Note why the launch ended early, without hiding that error behind another."""
         self.stop_progress()
         try:
+            if self._folder.finished():
+                return
             if isinstance(error, KeyboardInterrupt):
                 self._mark("paused")
             else:
                 self._mark("failed", str(error) or type(error).__name__)
         except OSError as unwritten:
             _log.warning("result.json could not be updated: %s.", unwritten)
-        self._tracker.close(failed=True)
+        finally:
+            self._tracker.close(failed=True)
 
     def _mark(self, status: str, error: str | None = None) -> None:
         result = Result(self._path, status, self._saved_step or 0, self._metrics.latest, error)

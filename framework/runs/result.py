@@ -11,4 +11,4 @@ class Result:
     step: int  # finished updates
     metrics: dict[str, float] = field(default_factory=dict)  # the latest value of each key
     error: str | None = None  # why it failed
-    signal: int | None = None  # the signal that paused it
+    signal: int | None = None  # the pausing signal that it received

@@ -1,6 +1,5 @@
 """The course of a run on either engine: when to log, evaluate, save and stop."""
 
-import logging
 import math
 from contextlib import nullcontext
 from dataclasses import replace
@@ -15,11 +14,9 @@ from framework.runs.recorder import Recorder
 from framework.runs.result import Result
 from framework.runs.sharing import any_signal, from_first
 from framework.runs.signals import PauseRequest
-from framework.runs.weights import read_weights
+from framework.runs.weights import check_arrays, read_weights
 
 _FEWEST_STEPS_BETWEEN_CHECKPOINTS = 100  # by default; tiny datasets have tiny epochs
-
-_log = logging.getLogger(__name__)
 
 
 class Training:
@@ -58,7 +55,7 @@ class Training:
         if self._step < self._steps:
             return replace(self._end("paused"), signal=self._signal)
         self._evaluate(with_pictures=True)
-        return self._end("finished")
+        return replace(self._end("finished"), signal=self._pause.signal)  # which ends a sweep
 
     def span(self) -> int:
         settings = self._job.settings
@@ -105,12 +102,17 @@ class Training:
             self._runner.load_training_state(checkpoint.training_state)
             self._step = self._saved_step = checkpoint.step
             return
+        source, start = self._job.settings.init_from, None
+        if source:  # checked now, since the untrained network's evaluation can take long
+            start = from_first(self._peers, lambda: read_weights(source).arrays)
+            shapes = {name: array.shape for name, array in self._runner.weights().items()}
+            check_arrays(shapes, start, f"The weights of init_from={source}")
         if self._job.workload.has_baseline():
             outputs = self._infer()
             if self._recorder:
                 self._recorder.log(0, self._job.workload.baseline(outputs))
-        if source := self._job.settings.init_from:
-            self._runner.load_weights(from_first(self._peers, lambda: read_weights(source).arrays))
+        if start:
+            self._runner.load_weights(start)
 
     def _save(self) -> None:
         if self._failure or self._step == self._saved_step:

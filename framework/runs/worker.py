@@ -16,7 +16,7 @@ def _end_with_launcher() -> None:
     os._exit(1)
 
 
-def main(order: Path) -> int:
+def main(order: Path) -> None:
     threading.Thread(target=_end_with_launcher, daemon=True).start()
     show_messages()
     outcome: object
@@ -25,8 +25,9 @@ def main(order: Path) -> int:
     except (UserError, RunError, KeyboardInterrupt) as error:
         outcome = error
     order.with_suffix(".answer").write_bytes(pickle.dumps(outcome))
-    return int(isinstance(outcome, BaseException))
+    if isinstance(outcome, BaseException):
+        os._exit(1)  # an orderly exit could wait for peers that are waiting for us
 
 
 if __name__ == "__main__":
-    sys.exit(main(Path(sys.argv[1])))
+    main(Path(sys.argv[1]))

@@ -9,6 +9,7 @@ import sys
 import tempfile
 import time
 from contextlib import ExitStack
+from dataclasses import replace
 from pathlib import Path
 from types import FrameType
 
@@ -34,12 +35,10 @@ class _Forwarding(PauseRequest):
         self.signal = self.signal or number
 
 
-def run_workers(
-    settings: Settings, ranks: list[Rank], point: Point | None, inherited: bool
-) -> Result:
-    """Run one worker for each rank. With `inherited`, the environment names the rendezvous."""
+def run_workers(settings: Settings, ranks: list[Rank], point: Point | None) -> Result:
+    """Run one worker for each rank. If the job has others, the environment says where to meet."""
     environment = os.environ | {"PYTHONPATH": os.pathsep.join(map(os.path.abspath, sys.path))}
-    if ranks[0].count > 1 and ranks[0].nodes == 1 and not inherited:
+    if ranks[0].count == len(ranks) > 1:
         environment |= {"MASTER_ADDR": "127.0.0.1", "MASTER_PORT": str(_free_port())}
         if sys.platform == "linux":
             environment.setdefault("GLOO_SOCKET_IFNAME", "lo")
@@ -62,19 +61,22 @@ def run_workers(
         failed = _wait(workers)
         answers = [order.with_suffix(".answer") for order in orders]
         outcomes = [pickle.loads(path.read_bytes()) for path in answers if path.exists()]
-    for outcome in outcomes:
-        if isinstance(outcome, UserError | RunError | KeyboardInterrupt):
-            raise outcome
     if failed is None:
         result: Result = outcomes[0]
-        return result
-    if forwarding.signal:  # it came before the workers were listening
-        raise SystemExit(128 + forwarding.signal)
+        return replace(result, signal=result.signal or forwarding.signal)
     status = workers[failed].returncode
+    if -status == forwarding.signal:  # it came before the workers were listening
+        raise SystemExit(128 - status)
+    # When one rank ends, the others say only that they have lost it. So causes go before those.
+    causes = (UserError, KeyboardInterrupt, *([RunError] if status > 0 else []))
+    for kind in causes:
+        for outcome in outcomes:
+            if isinstance(outcome, kind):
+                raise outcome
     how = f"was killed by {signal.Signals(-status).name}" if status < 0 else "failed"
     raise RunError(
         f"The worker of rank {ranks[failed].index} {how}, so the job has ended.\n"
-        "The same command continues from the last checkpoint."
+        "The run can go on from its last checkpoint."
     )
 
 

@@ -112,3 +112,10 @@ def test_a_broken_file_is_named(train, photos, tmp_path):
     with pytest.raises(framework.UserError, match=r"3\.jpg"):
         train(*photos, "run_dir=run")
     assert result(tmp_path / "run")["status"] == "failed"
+
+
+def test_dropout_in_a_users_encoder_resumes_exactly(train):
+    shared = ("model._target_='tests.engines.{engine}.dropping.Dropping'", "steps=6")
+    unbroken = train(*shared, "run_dir=unbroken").folder
+    train(*shared, "stop_after=3", "run_dir=paused")
+    assert_same_bits(train(*shared, "run_dir=paused").folder, unbroken)

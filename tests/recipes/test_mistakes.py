@@ -30,6 +30,10 @@ MISTAKES = {
     "run_dir=gs://bucket/run": "local or mounted",
     "seed=1,2": "--multirun",
     "epochs": "key=value",
+    "model=null": "would remove a setting",
+    "~batch_size": "would remove a setting",
+    "run_dir='~nobody-here/run'": "no user's home",
+    "hydra.job.chdir=true --multirun": "Use run_dir",
 }
 if not gpu_generations():
     MISTAKES["hardware=gpu"] = "no NVIDIA GPU"

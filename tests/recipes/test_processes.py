@@ -3,10 +3,17 @@
 import json
 import signal
 import sys
+from dataclasses import replace
 
+import numpy as np
 import psutil
 import pytest
+from PIL import Image
 
+import framework
+from framework.data.arrays import NUMPY
+from framework.data.order import batch_rows
+from framework.runs.job import prepare
 from tests.commands import (
     TINY,
     assert_same_bits,
@@ -129,3 +136,19 @@ def test_a_sweep_gives_each_job_a_folder_and_a_tracked_run_and_skips_them_next_t
     assert tracked[0].group == tracked[1].group != ""
     assert not (tmp_path / "multirun").exists() and not (tmp_path / "multirun.yaml").exists()
     assert run(*command, cwd=tmp_path).stdout.count("nothing was trained") == 2
+
+
+def test_a_broken_file_on_any_rank_is_named_without_a_traceback(tmp_path):
+    (tmp_path / "photos").mkdir()
+    for number in range(12):
+        Image.new("RGB", (16, 16)).save(tmp_path / "photos" / f"{number}.png")
+    overrides = [*SHORT, "dataset=folder", f"dataset.path={tmp_path / 'photos'}"]
+    overrides += ["dataset.train_split=train", "batch_size=4", "hardware.devices=2"]
+    settings = framework.compose("simclr", overrides)
+    (tmp_path / "photos" / "5.png").write_bytes(b"not a picture")
+    feed = prepare(settings).feed("train")
+    broken = feed.source.storage().paths.index(str(tmp_path / "photos" / "5.png"))
+    rows = (batch_rows(NUMPY, replace(feed, seed=seed), np.array(2)).id for seed in range(100))
+    seed = next(seed for seed, ids in enumerate(rows) if broken in ids[2:])  # rank 1's half
+    done = run(*overrides, f"seed={seed}", cwd=tmp_path, status=2)
+    assert "5.png" in done.stderr and "Traceback" not in done.stderr

@@ -107,5 +107,5 @@ def test_sigkill_and_sigterm_change_no_bit(unbroken, command, tmp_path):
     tracked = read_run(folder)  # which asserts that all three launches had one id
     losses = {row["step"]: row["train/loss"] for row in tracked.history if "train/loss" in row}
     assert STEPS in losses and losses.items() <= series(folder).items()
-    assert tracked.config["task"]["temperature"] == 0.2
+    assert tracked.config["task"]["temperature"] == 0.3
     assert {path.name.split("_")[0] for path in tracked.images} >= {"views", "neighbours"}

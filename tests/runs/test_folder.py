@@ -42,7 +42,7 @@ def finish(folder):
 @pytest.mark.parametrize(
     "override",
     [
-        *("seed=1", "task.temperature=0.3", "engine=tensorflow", "epochs=31", "steps=5"),
+        *("seed=1", "task.temperature=0.4", "engine=tensorflow", "epochs=31", "steps=5"),
         *("precision=float64", "batch_size=64", "image_size=20", "optimizer.lr=0.1"),
         *("model.se_ratio=0.25", "task.head.mode=linear", "augmentation.strength=0.4"),
         *("dataset.train_split='train[:50%]'", "dataset.eval_split=none"),

@@ -6,9 +6,11 @@ defaults:
   - /optimizer: adamw_short
   - _self_
 
-image_size: 16
+image_size: 12
 batch_size: 128
-epochs: 30
+epochs: 40
 task:
-  temperature: 0.2
+  temperature: 0.3
+  head:
+    layers: 2
   knn_k: 20

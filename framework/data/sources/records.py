@@ -58,9 +58,12 @@ class TfRecordShard:
 
     def _walk(self, size: int) -> np.ndarray:
         offsets = [0]
-        while offsets[-1] + _HEADER <= size and len(offsets) <= self.length:
-            (length,) = struct.unpack("<Q", self._bytes(offsets[-1], offsets[-1] + 8))
-            offsets.append(offsets[-1] + _HEADER + length + _FOOTER)
+        # A remote file reads ahead in blocks, which spares a request for each record.
+        with self.place.fs.open(self.place.url, "rb") as file:
+            while offsets[-1] + _HEADER <= size and len(offsets) <= self.length:
+                file.seek(offsets[-1])
+                (length,) = struct.unpack("<Q", file.read(8))
+                offsets.append(offsets[-1] + _HEADER + length + _FOOTER)
         if offsets[-1] != size or len(offsets) != self.length + 1:
             raise ValueError(f"it does not hold the {self.length} whole records that it should")
         return np.array(offsets, np.int64)

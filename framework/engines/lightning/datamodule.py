@@ -12,7 +12,6 @@ import torch
 from lightning.pytorch import LightningDataModule
 from torch import Tensor
 
-from framework.config.checks import check_batch_divides
 from framework.config.schema import LoaderSettings
 from framework.data.feed import Feed, Shard
 from framework.data.loader import host_batches
@@ -41,7 +40,6 @@ class Loader:
         return len(self._feed)
 
     def __iter__(self) -> Generator[TensorBatch]:
-        check_batch_divides(self._feed.batch_size, replica_count())
         offset = self._passes_before() * len(self)
         feed = replace(self._feed, start=self._feed.start + offset, stop=self._feed.stop + offset)
         shard, settings = Shard(replica_index(), replica_count()), self._settings

@@ -9,7 +9,7 @@ import torch.distributed as dist
 from lightning.pytorch.plugins.environments import SLURMEnvironment
 
 from framework.config.schema import Settings
-from framework.errors import RunError, UserError
+from framework.errors import UserError, lost_ranks
 from framework.runs.cluster import Rank
 from framework.runs.hardware import cores_per_process
 
@@ -30,7 +30,7 @@ class TorchPeers:
         try:
             dist.all_reduce(tensor, group=self._control)
         except RuntimeError as error:
-            raise RunError(f"Rank {self.rank.index} has lost the other ranks: {error}") from error
+            raise lost_ranks(self.rank.index, str(error)) from error
         return tensor.numpy()
 
     def close(self) -> None:

@@ -1,6 +1,7 @@
 """Runs any task under a Lightning Trainer: devices, precision, optimisers and metrics."""
 
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any
 
 import numpy as np
@@ -19,6 +20,7 @@ from framework.engines.lightning.tasks.protocol import Task
 from framework.engines.lightning.trainer import build_trainer, hushed
 from framework.engines.lightning.weights import export_weights, import_weights
 from framework.engines.protocol import Arrays, Monitor
+from framework.errors import lost_ranks, out_of_memory
 from framework.runs.job import Job
 from framework.targets import locate
 
@@ -49,8 +51,7 @@ class Runner:
         steps = _Steps(self, self._job, data, feed.start, monitor)
         self.task.network.train()
         cuda = [self._peers.device] if self._peers.device.type == "cuda" else []
-        # Lightning raises for a SIGTERM that came just before we took the handler back.
-        with hushed(), torch.random.fork_rng(cuda), suppress(SIGTERMException):
+        with self._explained(), hushed(), torch.random.fork_rng(cuda):
             self._trainer.fit(steps, datamodule=data)
         self._place()  # a Trainer leaves everything on the CPU
 
@@ -59,7 +60,7 @@ class Runner:
         was_training = network.training
         network.eval()
         results = []
-        with torch.no_grad(), precision.forward_context():
+        with self._explained(), torch.no_grad(), precision.forward_context():
             for rows in Loader(feed, self._job.settings.loader):
                 batch = {key: tensor.to(self._peers.device) for key, tensor in rows.items()}
                 batch = self.laid_out(precision.convert_input(batch))
@@ -99,6 +100,23 @@ class Runner:
         if self._layout == torch.channels_last:
             return batch
         return batch | {"image": batch["image"].contiguous()}
+
+    @contextmanager
+    def _explained(self) -> Iterator[None]:
+        try:
+            yield
+        except SIGTERMException:
+            pass  # it came just before we took the handler back, and the run has paused for it
+        except SystemExit as error:  # how a Trainer passes a KeyboardInterrupt on
+            if isinstance(error.__context__, KeyboardInterrupt):
+                raise KeyboardInterrupt from None
+            raise
+        except RuntimeError as error:
+            if isinstance(error, torch.OutOfMemoryError) or "can't allocate memory" in str(error):
+                raise out_of_memory(self._job.settings.batch_size) from error
+            if isinstance(error, torch.distributed.DistError) or "gloo/transport" in str(error):
+                raise lost_ranks(self._peers.rank.index, str(error)) from error
+            raise
 
     def _place(self) -> None:
         self.task.network.to(self._peers.device, memory_format=self._layout)  # type: ignore[call-overload]

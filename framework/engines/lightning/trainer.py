@@ -68,9 +68,9 @@ def build_trainer(rank: Rank, device: torch.device, precision: str) -> Trainer:
         )
     cuda = device.type == "cuda"
     with hushed():
-        return Trainer(
+        trainer = Trainer(
             accelerator=device.type,
-            devices=[device.index] if cuda and rank.count == 1 else rank.local_count,
+            devices=[device.index] if cuda else rank.local_count,
             num_nodes=rank.nodes,
             strategy=strategy,
             plugins=[_Connected(rank), _precision_plugin(precision, device)],
@@ -79,6 +79,9 @@ def build_trainer(rank: Rank, device: torch.device, precision: str) -> Trainer:
             use_distributed_sampler=False,
             barebones=True,
         )
+    # The ranks agree on signals themselves. Lightning's broadcast would wait for the GPU each step.
+    trainer.fit_loop.epoch_loop._broadcast_sigterm_tensor = lambda: None  # type: ignore[method-assign]
+    return trainer
 
 
 def _precision_plugin(precision: str, device: torch.device) -> Precision:

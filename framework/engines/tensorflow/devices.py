@@ -6,9 +6,9 @@ from contextlib import suppress
 import numpy as np
 import tensorflow as tf
 
-from framework.config.checks import check_batch_divides
 from framework.config.schema import HardwareSettings, Settings
-from framework.errors import RunError, UserError
+from framework.data.feed import check_batch_divides
+from framework.errors import UserError, lost_ranks
 from framework.runs.cluster import Rank
 
 
@@ -28,7 +28,7 @@ class StrategyPeers:
         try:
             return np.asarray(self.strategy.reduce("SUM", per_replica, axis=None))
         except tf.errors.OpError as error:
-            raise lost_workers(self.rank, error) from error
+            raise lost_ranks(self.rank.index, error.message) from error
 
     def close(self) -> None:
         """A strategy lasts as long as its process."""
@@ -43,14 +43,6 @@ def connect(settings: Settings, rank: Rank) -> StrategyPeers:
     strategy.extended.experimental_enable_get_next_as_optional = False
     check_batch_divides(settings.batch_size, strategy.num_replicas_in_sync)
     return StrategyPeers(rank, strategy)
-
-
-def lost_workers(rank: Rank, error: tf.errors.OpError) -> RunError:
-    cause = next((line for line in reversed(error.message.splitlines()) if line.strip()), "")
-    return RunError(
-        f"Worker {rank.index} has lost the other workers ({type(error).__name__}: {cause}).\n"
-        "Start all of them again to continue from the last checkpoint."
-    )
 
 
 def _mirrored(hardware: HardwareSettings, rank: Rank) -> tf.distribute.Strategy:

@@ -32,7 +32,7 @@ def graph_dataset(feed: Feed, loader: LoaderSettings, shard: Shard, rows: int) -
     """The shard's part of each of the feed's batches, cut into batches of `rows`."""
     storage = feed.source.storage()
     assert storage is not None, "check_graph_feed refuses such a source"
-    threads = loader.threads or 1
+    threads = loader.threads or tf.data.AUTOTUNE
     batches = _order(feed, shard, rows)
     if isinstance(storage, InMemory):
         batches = _render_stored(batches, feed, storage, threads)
@@ -58,7 +58,8 @@ def graph_dataset(feed: Feed, loader: LoaderSettings, shard: Shard, rows: int) -
         batches = batches.prefetch(loader.prefetch * feed.batch_size // shard.parts // rows)
     options = tf.data.Options()
     options.deterministic = True
-    options.threading.private_threadpool_size = threads
+    if loader.threads:
+        options.threading.private_threadpool_size = loader.threads
     options.threading.max_intra_op_parallelism = 1  # or sums would depend on the machine's cores
     return batches.with_options(options)
 
@@ -122,4 +123,5 @@ def _render_encoded(batches: tf.data.Dataset, feed: Feed, threads: int) -> tf.da
 
     batches = each_row(batches, lambda rows: rows.map(traced(inspect), threads), UNDECODABLE)
     batches = batches.map(traced(plan)).prefetch(1)
-    return each_row(batches, lambda rows: rows.map(traced(render), 2 * threads), UNDECODABLE)
+    calls = threads if threads == tf.data.AUTOTUNE else 2 * threads
+    return each_row(batches, lambda rows: rows.map(traced(render), calls), UNDECODABLE)

@@ -9,13 +9,14 @@ import tensorflow as tf
 
 from framework.data.feed import Feed
 from framework.engines.protocol import Arrays, Monitor
-from framework.engines.tensorflow.devices import StrategyPeers, lost_workers
-from framework.engines.tensorflow.distributed import replica_count, replica_sum
+from framework.engines.tensorflow.devices import StrategyPeers
+from framework.engines.tensorflow.distributed import replica_count, replica_index, replica_sum
 from framework.engines.tensorflow.input_factory import explain, make_input_fn
 from framework.engines.tensorflow.loss_scale import LossScale
 from framework.engines.tensorflow.optimizers import build_optimizer
 from framework.engines.tensorflow.tasks.protocol import Task, Tensors
 from framework.engines.tensorflow.weights import export_weights, import_weights
+from framework.errors import lost_ranks, out_of_memory
 from framework.runs.job import Job
 from framework.runs.weights import check_arrays
 from framework.targets import locate
@@ -49,7 +50,7 @@ class Runner:
                 count, most = monitor.span(), self._job.settings.hardware.steps_per_call or 1
                 rates = [self._job.schedule.rate(step + index) for index in range(most)]
                 table, waited = self._steps(
-                    batches, tf.constant(rates, self._dtype), tf.constant(count)
+                    batches, tf.constant(step), tf.constant(count), tf.constant(rates, self._dtype)
                 )
                 rows = [
                     dict(zip(self._metric_keys, r, strict=True)) for r in table.numpy().tolist()
@@ -92,7 +93,9 @@ class Runner:
             if mistake := explain(error):
                 raise mistake from error
             if self._rank.count > 1 and isinstance(error, _UNREACHABLE):
-                raise lost_workers(self._rank, error) from error
+                raise lost_ranks(self._rank.index, error.message) from error
+            if isinstance(error, tf.errors.ResourceExhaustedError):
+                raise out_of_memory(feed.batch_size) from error
             raise
 
     def _on_replicas(self, function: Callable[..., Any]) -> Callable[..., Any]:
@@ -106,7 +109,11 @@ class Runner:
         return run
 
     def _loop(
-        self, batches: tf.distribute.DistributedIterator, rates: tf.Tensor, count: tf.Tensor
+        self,
+        batches: tf.distribute.DistributedIterator,
+        start: tf.Tensor,
+        count: tf.Tensor,
+        rates: tf.Tensor,
     ) -> tuple[tf.Tensor, tf.Tensor]:
         """Each step's metrics as [count, keys], and the seconds spent waiting for batches."""
 
@@ -121,7 +128,8 @@ class Runner:
                 waited += tf.timestamp() - asked
             with tf.control_dependencies([waited]):
                 rate = tf.identity(rates[index])
-            row = self._strategy.experimental_local_results(self._step(batch, rate))[0]
+            metrics = self._step(batch, start + index, rate)
+            row = self._strategy.experimental_local_results(metrics)[0]
             with tf.control_dependencies([row]):
                 return index + 1, table.write(index, row), waited
 
@@ -131,10 +139,11 @@ class Runner:
         )
         return table.stack(), waited
 
-    def _train(self, batch: Tensors, rate: tf.Tensor) -> tf.Tensor:
+    def _train(self, batch: Tensors, step: tf.Tensor, rate: tf.Tensor) -> tf.Tensor:
         """One replica's step. Returns the metrics of the global batch."""
         with tf.control_dependencies([rate]):  # which comes once the wait has been timed
             batch = {key: tf.identity(value) for key, value in batch.items()}
+        self._reseed(step)
 
         def update(objective: Callable[[], Tensors], group: str) -> Tensors:
             optimizer = self.optimizers[group]
@@ -157,6 +166,17 @@ class Runner:
         self._metric_keys = [f"train/{key}" for key in metrics]
         row = tf.stack([tf.cast(value, self._dtype) for value in metrics.values()])
         return replica_sum(row) / replica_count()
+
+    def _reseed(self, step: tf.Tensor) -> None:
+        """Dropout depends on (seed, step, replica) alone, so no generator needs saving."""
+        states = [v.value for v in self.task.network.variables if v.name == "seed_generator_state"]
+        if not states:
+            return
+        seed = int(np.uint32(self._job.settings.seed).view(np.int32))
+        key = tf.random.fold_in(tf.stack([seed, step]), replica_index())
+        fresh = tf.random.stateless_uniform([len(states), 2], key, 0, 2**30, tf.int32)
+        for state, value in zip(states, tf.unstack(fresh), strict=True):
+            state.assign(tf.cast(value, state.dtype))
 
     def _outputs(self, batch: Tensors) -> Tensors:
         outputs = self.task.infer(batch)

@@ -80,7 +80,7 @@ def test_threads_and_resuming_change_no_bit(in_files, tmp_path):
 
 def test_impossible_requests_are_refused():
     feed = Feed(small_pictures(3), PLAIN, batch_size=4, stop=1)
-    with pytest.raises(UserError, match="batch_size=4 cannot be cut into 3"):
+    with pytest.raises(UserError, match=r"batch_size=4 .* does not divide among 3"):
         dataset(feed, context=tf.distribute.InputContext(1, 0, 3))
     with pytest.raises(UserError, match="2 input pipelines cannot serve 1"):
         dataset(feed, context=tf.distribute.InputContext(2, 0, 1))

@@ -126,3 +126,11 @@ def test_the_whole_step_compiles_once_under_xla_with_static_shapes(precision, tm
     if precision == "float32":
         plain = series(framework.run(replace(settings, run_dir=str(tmp_path))).folder)
         assert calls.losses[0] == pytest.approx(plain[1], abs=1e-5)
+
+
+def test_dropout_differs_between_cores_and_steps(stand_in, tmp_path):
+    overrides = [*TINY[1:], *POD, "precision=float32", "steps=3", "dataset.eval_split=none"]
+    overrides += ["model._target_=tests.engines.tensorflow.dropping.Dropping"]
+    overrides += ["task._target_=tests.engines.tensorflow.dropping.Masks", f"run_dir={tmp_path}"]
+    framework.run(framework.compose("simclr", overrides))
+    assert len({*series(tmp_path).values(), *series(tmp_path, "train/second").values()}) == 6
