@@ -1,6 +1,6 @@
 # Later entries win, and the command line wins over all of them.
 defaults:
-  - schema/settings
+  - schema/EncoderSettings
   - base/training
   - _self_
   - task: simclr

@@ -45,13 +45,12 @@ def batches(
     settings: Settings, split: str = "train", start_step: int = 0
 ) -> Generator[dict[str, np.ndarray]]:
     """Global batches as NumPy arrays, up to the last step; for `eval`, one ordered pass."""
-    from framework.data.loader import host_batches
+    from framework.data.feed import Shard
     from framework.runs.job import prepare
 
     job = prepare(settings)
     loader = job.settings.loader
-    feed = job.feed(split, start_step)
-    return host_batches(feed, threads=loader.threads or 1, prefetch=loader.prefetch)
+    return job.feed(split, start_step).batches(Shard(), loader.threads or 1, loader.prefetch)
 
 
 def datamodule(settings: Settings) -> Any:

@@ -1,5 +1,5 @@
 defaults:
-  - /schema/simclr@_here_
+  - /schema/SimCLRSettings@_here_
   - _self_
 
 _target_: "framework.engines.{engine}.tasks.simclr.SimCLR"

@@ -1,9 +1,11 @@
 """From a recipe's name and overrides to checked, typed settings."""
 
+import dataclasses
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from functools import cache
 from pathlib import Path
+from typing import Any
 
 import hydra
 from hydra.core.config_store import ConfigStore
@@ -12,7 +14,8 @@ from omegaconf import DictConfig, OmegaConf
 
 from framework.config.checks import check_settings
 from framework.config.mistakes import explained, parse_overrides, refuse_unknown_keys
-from framework.config.schema import Settings, SimCLRSettings
+from framework.config.schema import Settings
+from framework.config.schemas import group_of, schemas_by_recipe
 from framework.errors import UserError
 
 # By path, because `pkg://conf` would find a `conf` package in the user's working directory.
@@ -24,26 +27,32 @@ HYDRA_VERSION = "1.3"
 def register_schemas() -> None:
     """Make the dataclasses available to the defaults lists in `conf/`."""
     store = ConfigStore.instance()
-    store.store(group="schema", name="settings", node=Settings, package="_global_")
-    store.store(group="schema", name="simclr", node=SimCLRSettings)
+    for schema in {schema for listed in schemas_by_recipe().values() for schema in listed}:
+        package = None if group_of(schema) else "_global_"
+        store.store(group="schema", name=schema.__name__, node=schema, package=package)
     # A family holds no setting. A dataset names one, and a recipe picks its preset by that name.
     for family in {preset.stem for preset in CONF_DIR.glob("preset/*/*.yaml")}:
         store.store(group="family", name=family, node={}, package="_global_")
 
 
-def to_settings(config: DictConfig) -> Settings:
+def to_settings(config: DictConfig, recipe: str, overrides: Sequence[str]) -> Any:
     """Leave Hydra behind: resolve, convert and check."""
-    settings = OmegaConf.to_object(config)
-    if not isinstance(settings, Settings):
-        raise UserError("The primary config must start its defaults list with `schema/settings`.")
-    refuse_unknown_keys(settings)
-    check_settings(settings)
+    settings: Any = OmegaConf.to_object(config)
+    if not dataclasses.is_dataclass(type(settings)):
+        raise UserError("The primary config must start its defaults list with its `schema/`.")
+    refuse_unknown_keys(settings, recipe)
+    if hasattr(settings, "fill_in"):
+        settings.fill_in({override.lstrip("+").partition("=")[0] for override in overrides})
+    if isinstance(settings, Settings):
+        check_settings(settings)
+    else:
+        settings.check()
     return settings
 
 
 def compose(
     recipe: str, overrides: Sequence[str] = (), *, config_dir: str | Path | None = None
-) -> Settings:
+) -> Any:
     """The settings that `python -m recipes.RECIPE OVERRIDES…` would run with.
 
     `config_dir` is a folder of further config groups, as `--config-dir` is on the command line.
@@ -58,8 +67,8 @@ def compose(
     if config_dir is not None:
         overrides.append(f"hydra.searchpath=['file://{Path(config_dir).resolve()}']")
     register_schemas()
-    with _own_hydra(), explained():
-        return to_settings(hydra.compose(recipe, overrides))
+    with _own_hydra(), explained(recipe):
+        return to_settings(hydra.compose(recipe, overrides), recipe, overrides)
 
 
 @contextmanager

@@ -6,11 +6,11 @@ from framework.config.network import (
     RESNET_BLOCKS,
     HeadSettings,
     ModelSettings,
-    check_choice,
     check_head,
     check_model,
     head_depth,
 )
+from framework.config.values import check_choice
 
 NORM_EPSILON = 1e-5
 NORM_MOMENTUM = 0.1  # the weight of a new batch in the running statistics

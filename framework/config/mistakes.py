@@ -14,12 +14,13 @@ from hydra.core.override_parser.types import Override, Quote, QuotedString
 from hydra.errors import HydraException, MissingConfigException
 from omegaconf.errors import MissingMandatoryValue, OmegaConfBaseException
 
-from framework.config.schema import Settings, SimCLRSettings
+from framework.config.schemas import known_keys
 from framework.errors import UserError
 
-_PATH_KEYS = ("path", "_dir", "_split", "init_from")
-_GROUPS = {"family"} | {
-    field.name for field in dataclasses.fields(Settings) if dataclasses.is_dataclass(field.type)
+_PATH_KEYS = ("path", "_dir", "_split", "init_from", "run", "runs", "input", "output", "teacher")
+_GROUPS = {
+    *("augmentation", "dataset", "family", "hardware", "loader"),
+    *("model", "optimizer", "task", "tracker"),
 }
 
 
@@ -56,29 +57,34 @@ def _shell_word(text: str) -> str:
     return shlex.quote(text) if re.search(r'["$`\\!]', text) else f'"{text}"'
 
 
-def refuse_unknown_keys(settings: Any, prefix: str = "") -> None:
+def refuse_unknown_keys(settings: Any, recipe: str, prefix: str = "") -> None:
     """`+key=value` gets past the schema, and nothing would ever read that key."""
     known = {field.name for field in dataclasses.fields(settings)}
     for name, value in vars(settings).items():
         if name not in known:
-            raise UserError(_no_such_key(prefix + name))
+            raise UserError(_no_such_key(prefix + name, recipe))
         if dataclasses.is_dataclass(value):
-            refuse_unknown_keys(value, f"{prefix}{name}.")
+            refuse_unknown_keys(value, recipe, f"{prefix}{name}.")
 
 
 @contextmanager
-def explained() -> Iterator[None]:
+def explained(recipe: str) -> Iterator[None]:
     """Turn errors of composition into `UserError`s."""
     try:
         yield
     except (HydraException, OmegaConfBaseException, yaml.YAMLError) as error:
-        raise UserError(_explain(error)) from error
+        raise UserError(_explain(error, recipe)) from error
 
 
-def _explain(error: BaseException) -> str:
+def _explain(error: BaseException, recipe: str) -> str:
     text = str(error).strip()
     if isinstance(error, MissingConfigException) and error.options and error.missing_cfg_file:
         group, _, choice = error.missing_cfg_file.rpartition("/")
+        if group.startswith("preset/"):
+            return (
+                f"recipes.{recipe} has no defaults for family={choice}, so the dataset does not "
+                f"fit it.\nIts families are: {', '.join(error.options)}."
+            )
         return (
             f"There is no {group}={choice}.{_suggestion(choice, error.options)}\n"
             f"The choices are: {', '.join(error.options)}."
@@ -86,7 +92,7 @@ def _explain(error: BaseException) -> str:
     if isinstance(error, MissingMandatoryValue):
         return f"{error.full_key} has no value. Add {error.full_key}=… to the command."
     if unknown := re.match(r"Could not override '([^']+)'\.\s+To append", text):
-        return _no_such_key(unknown[1])
+        return _no_such_key(unknown[1], recipe)
     cause = error.__cause__ or error.__context__
     for candidate in (error, cause):
         if isinstance(candidate, OmegaConfBaseException) and candidate.full_key:
@@ -95,20 +101,15 @@ def _explain(error: BaseException) -> str:
     return text.partition("\nConfig search path")[0].strip()
 
 
-def _no_such_key(key: str) -> str:
-    keys = [*_keys(Settings), *_keys(SimCLRSettings, "task."), "experiment"]
+def _no_such_key(key: str, recipe: str) -> str:
+    keys = [*known_keys(recipe), "experiment"]
     elsewhere = [known for known in keys if known.rpartition(".")[2] == key.rpartition(".")[2]]
+    if key in elsewhere:
+        return f"{key} belongs to another choice of its group.\nAdd --cfg job to list the settings."
     hint = f" Did you mean {' or '.join(elsewhere)}?" if elsewhere else _suggestion(key, keys)
     if key.startswith("dataset.options."):
         hint = f" To add an option that the dataset's file does not list, write +{key}=…"
     return f"There is no setting {key}.{hint}\nAdd --cfg job to list the settings."
-
-
-def _keys(schema: Any, prefix: str = "") -> Iterator[str]:
-    for field in dataclasses.fields(schema):
-        yield prefix + field.name
-        if dataclasses.is_dataclass(field.type):
-            yield from _keys(field.type, f"{prefix}{field.name}.")
 
 
 def _suggestion(word: str, known: Iterable[str]) -> str:

@@ -1,17 +1,20 @@
-"""The typed settings of a run.
+"""The typed settings that all training recipes share. `recipes/` beside this file has the rest.
 
 A default here is permanent: the run hash skips fields that are at their default, so that a field
 added later leaves existing runs alone. The choices that we ship belong in `conf/`.
 """
 
+from collections.abc import Collection
 from dataclasses import dataclass, field
 
 from omegaconf import MISSING
 
-from framework.config.augmentation import AugmentationSettings
+from framework.config.augmentation import AugmentationSettings, check_augmentation
 from framework.config.dataset import DatasetSettings
-from framework.config.network import HeadSettings, ModelSettings, OptimizerSettings
+from framework.config.network import ModelSettings, NetworkSettings
+from framework.config.optimizer import OptimizerSettings
 from framework.config.tracker import TrackerSettings
+from framework.config.values import check_range, require
 
 
 @dataclass
@@ -30,7 +33,7 @@ class HardwareSettings:
 
 @dataclass
 class LoaderSettings:
-    name: str = "auto"  # auto, host or graph
+    name: str = "auto"  # auto, host, resident or graph
     threads: int | None = None  # unset: this process's share of the cores
     prefetch: int = 2  # batches prepared ahead
     cache: bool = False  # streaming: keep the encoded records in memory
@@ -43,16 +46,8 @@ class TaskSettings:
     name: str = MISSING
     workload: str = MISSING  # the engine-neutral half: feeds, scores and pictures
 
-
-@dataclass
-class SimCLRSettings(TaskSettings):
-    temperature: float = 0.1
-    normalize: bool = True  # L2-normalise the projections
-    head: HeadSettings = field(default_factory=HeadSettings)
-    probe: bool = True  # train a linear classifier behind a stop-gradient
-    knn_k: int = 200
-    knn_temperature: float = 0.1
-    knn_bank: int = 50_000  # the most training examples that kNN searches
+    def check(self, settings: "Settings") -> None:
+        """Raise `UserError` for an impossible value, or a conflict with the other settings."""
 
 
 @dataclass
@@ -60,8 +55,8 @@ class Settings:
     recipe: str = MISSING
     engine: str = "lightning"
     precision: str = "auto"
-    image_size: int = MISSING
     batch_size: int = MISSING  # global
+    accumulate: int = 1  # micro-batches in a step, which together are batch_size
     epochs: float | None = None
     steps: int | None = None  # wins over epochs
     seed: int = 0
@@ -78,9 +73,47 @@ class Settings:
 
     task: TaskSettings = MISSING
     dataset: DatasetSettings = field(default_factory=DatasetSettings)
-    augmentation: AugmentationSettings = field(default_factory=AugmentationSettings)
-    model: ModelSettings = field(default_factory=ModelSettings)
+    model: NetworkSettings = MISSING
     optimizer: OptimizerSettings = field(default_factory=OptimizerSettings)
     hardware: HardwareSettings = field(default_factory=HardwareSettings)
     loader: LoaderSettings = field(default_factory=LoaderSettings)
     tracker: TrackerSettings = field(default_factory=TrackerSettings)
+
+    def fill_in(self, given: Collection[str]) -> None:
+        """Called once composed, with the keys that the user set. It must leave those alone."""
+
+    def check(self) -> None:
+        """Raise `UserError` for an impossible value among the fields that a subclass adds."""
+
+    def batch_multiple(self, replicas: int) -> int:
+        """What `batch_size` must be a multiple of."""
+        return replicas * self.accumulate
+
+    def refuse_accumulation(self, reason: str) -> None:
+        require(self.accumulate == 1, "accumulate", self.accumulate, f"1: {reason}")
+
+    def targets(self) -> list[str]:
+        """The `_target_`s that a user may have replaced."""
+        return [self.dataset._target_, self.model._target_]
+
+
+@dataclass
+class ImageSettings(Settings):
+    image_size: int = MISSING
+    augmentation: AugmentationSettings = field(default_factory=AugmentationSettings)
+
+    def check(self) -> None:
+        check_range("image_size", self.image_size, 1, 16_384)
+        check_augmentation(self.augmentation)
+
+    def targets(self) -> list[str]:
+        operations = [*self.augmentation.train, *self.augmentation.eval]
+        named = [str(each.get("_target_")) for each in operations if isinstance(each, dict)]
+        return [*named, *super().targets()]
+
+
+@dataclass
+class EncoderSettings(ImageSettings):
+    """For the recipes that train an image encoder."""
+
+    model: ModelSettings = field(default_factory=ModelSettings)

@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
-from typing import TYPE_CHECKING, NamedTuple
+from collections.abc import Generator
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING, ClassVar, NamedTuple, Protocol
 
 import numpy as np
 
@@ -21,6 +22,51 @@ class Shard(NamedTuple):
 
     part: int = 0
     parts: int = 1
+    replicas: int = 1  # that the slice is cut into again, equally
+
+
+class Column(NamedTuple):
+    """One array of a replica's batch. A length that differs between steps is None."""
+
+    shape: tuple[int | None, ...]
+    dtype: type
+
+
+class Stream(Protocol):
+    """The global batches of steps `start` to `stop - 1`, as both engines' runners take them.
+
+    Every array has the examples on axis 0. One with four or more axes holds channels-last images.
+    A pass for evaluation has `id` (-1 for padding) and `mask`.
+    """
+
+    # Names the function (stream, loader settings, shard, rows) that builds it for loader=graph.
+    graph_builder: ClassVar[str]
+
+    @property
+    def start(self) -> int: ...
+    @property
+    def stop(self) -> int: ...
+    @property
+    def batch_size(self) -> int: ...
+    @property
+    def streaming(self) -> bool: ...
+    @property
+    def examples(self) -> int:
+        """How many the split has."""
+
+    def __len__(self) -> int: ...
+
+    def between(self, start: int, stop: int) -> Stream:
+        """The same stream over other steps."""
+
+    def batches(self, shard: Shard, threads: int, prefetch: int) -> Generator[Batch]:
+        """The shard's part of each batch, from the host loader."""
+
+    def columns(self, replicas: int) -> dict[str, Column]:
+        """What each of so many replicas gets."""
+
+    def check_loader(self, name: str) -> None:
+        """Raise `UserError` if that loader cannot deliver it."""
 
 
 def check_batch_divides(batch_size: int, replicas: int) -> None:
@@ -35,11 +81,13 @@ def check_batch_divides(batch_size: int, replicas: int) -> None:
 
 @dataclass(frozen=True)
 class Feed:
-    """The global batches of steps `start` to `stop - 1`.
+    """The `Stream` of one image source.
 
     A shuffled feed is an endless stream of epochs, cut into batches. An ordered one is a single
     pass, whose last batch is padded with rows that have a false `mask`.
     """
+
+    graph_builder: ClassVar[str] = "framework.engines.tensorflow.graph_loader.graph_dataset"
 
     source: Source
     policy: Policy
@@ -52,6 +100,39 @@ class Feed:
 
     def __len__(self) -> int:
         return max(0, self.stop - self.start)
+
+    @property
+    def examples(self) -> int:
+        return len(self.source)
+
+    def between(self, start: int, stop: int) -> Feed:
+        return replace(self, start=start, stop=stop)
+
+    def batches(self, shard: Shard, threads: int, prefetch: int) -> Generator[Batch]:
+        from framework.data.loader import host_batches
+
+        return host_batches(self, shard, threads=threads, prefetch=prefetch)
+
+    def columns(self, replicas: int) -> dict[str, Column]:
+        check_batch_divides(self.batch_size, replicas)
+        rows = self.batch_size // replicas
+        return {
+            "image": Column((rows, *self.policy.shape), np.float32),
+            "label": Column((rows,), np.int64),
+            "id": Column((rows,), np.int64),
+            "mask": Column((rows,), np.bool_),
+        }
+
+    def check_loader(self, name: str) -> None:
+        from framework.data.graph_support import check_graph_feed
+
+        if name == "graph":
+            check_graph_feed(self)
+        elif self.streaming:
+            raise UserError(
+                f"dataset.streaming=true does not work with loader={name}.\n"
+                "Use loader=graph, or set dataset.streaming=false."
+            )
 
     @classmethod
     def one_pass(

@@ -5,15 +5,21 @@ Each engine has `devices.connect(settings, rank) -> Peers` and `runner.Runner(jo
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, Protocol
+from typing import TYPE_CHECKING, Any, Protocol
 
 import numpy as np
 
 if TYPE_CHECKING:
-    from framework.data.feed import Feed
+    from framework.data.feed import Stream
     from framework.runs.cluster import Rank
 
 Arrays = dict[str, np.ndarray]
+
+
+def under(owner: str, arrays: Arrays) -> Arrays:
+    """The arrays called "owner/name", by name."""
+    prefix = f"{owner}/"
+    return {k.removeprefix(prefix): v for k, v in arrays.items() if k.startswith(prefix)}
 
 
 class Peers(Protocol):
@@ -44,10 +50,12 @@ class Monitor(Protocol):
 class Runner(Protocol):
     """A task on its devices. Every process calls every method, in the same order."""
 
-    def fit(self, feed: Feed, monitor: Monitor) -> None: ...
+    task: Any  # the engine's own `Task`
 
-    def infer(self, feed: Feed) -> list[Arrays]:
-        """For each global batch: the task's outputs, with `id`, `label` and `mask`."""
+    def fit(self, feed: Stream, monitor: Monitor) -> None: ...
+
+    def infer(self, feed: Stream) -> list[Arrays]:
+        """For each global batch: the task's outputs, with `id`, `mask` and any `label`."""
 
     def weights(self) -> Arrays:
         """The network, under its portable names and layouts."""

@@ -3,8 +3,10 @@
 import math
 import re
 
-_FRACTION = re.compile(r"(^|[/_])(accuracy|top\d+|data_wait)($|_)")
+_FRACTION = re.compile(r"(^|[/_])(accuracy|exact_match|top\d+|data_wait)($|_)")
 _TITLES = {
+    "eval/bleu": "BLEU",
+    "eval/chrf": "chrF",
     "eval/count": "Examples evaluated",
     "eval/knn_top1": "kNN accuracy",
     "eval/knn_top1_untrained": "kNN accuracy, untrained",
@@ -12,6 +14,7 @@ _TITLES = {
     "eval/top5": "Top-5 accuracy",
     "speed/data_wait": "Time waiting for data",
     "speed/images_per_second": "Images a second",
+    "speed/tokens_per_second": "Tokens a second",
     "train/loss": "Training loss",
     "train/weight_decay": "Weight decay penalty",
 }

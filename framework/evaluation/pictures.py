@@ -3,7 +3,6 @@
 import io
 import warnings
 from collections.abc import Sequence
-from typing import NamedTuple
 
 import numpy as np
 from PIL import Image, ImageDraw
@@ -17,12 +16,6 @@ _AGREES = (0, 140, 100)
 _DIFFERS = (213, 62, 0)
 _MAP_POINTS = 1000
 _MAP_CLASSES = 20
-
-
-class Picture(NamedTuple):
-    name: str
-    caption: str
-    image: np.ndarray  # uint8 [H,W,3]
 
 
 def png_bytes(image: np.ndarray) -> bytes:

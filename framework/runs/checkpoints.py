@@ -11,7 +11,7 @@ import numpy as np
 import safetensors
 import safetensors.numpy
 
-from framework.engines.protocol import Arrays
+from framework.engines.protocol import Arrays, under
 from framework.errors import RunError, UserError
 from framework.files import replacing
 
@@ -82,11 +82,7 @@ def _read(path: Path) -> Checkpoint:
         arrays = {name: file.get_tensor(name) for name in names}
     if _checksum(arrays) != header["checksum"]:
         raise ValueError("its checksum does not match")
-
-    def part(prefix: str) -> Arrays:
-        return {k.removeprefix(prefix): v for k, v in arrays.items() if k.startswith(prefix)}
-
-    return Checkpoint(header["step"], part("weights/"), part("state/"))
+    return Checkpoint(header["step"], under("weights", arrays), under("state", arrays))
 
 
 def _checksum(arrays: Arrays) -> int:

@@ -12,7 +12,7 @@ from framework.runs.cluster import Rank
 from framework.runs.folder import claim
 from framework.runs.identity import differences, identify
 from framework.runs.job import Job, prepare
-from framework.runs.messages import keep_quiet, tell_ending, tell_finished_earlier
+from framework.runs.messages import keep_quiet, tell, tell_ending, tell_finished_earlier
 from framework.runs.recorder import Recorder
 from framework.runs.result import Result
 from framework.runs.sharing import differing_ranks, from_first
@@ -43,6 +43,7 @@ def execute(settings: Settings, rank: Rank, point: Point | None = None) -> Resul
         cleanup.callback(folder.release)
         if finished := folder.finished():
             tell_finished_earlier(finished)
+            tell(job.workload.advice(finished.folder))
             return finished
         recorder = Recorder(job, folder)
         return None
@@ -69,6 +70,8 @@ def execute(settings: Settings, rank: Rank, point: Point | None = None) -> Resul
                 recorder.abandon(error)
             raise
     tell_ending(result, job.schedule.steps, settings.resume)
+    if result.status == "finished":
+        tell(job.workload.advice(result.folder))
     return result
 
 

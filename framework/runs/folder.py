@@ -24,7 +24,7 @@ FORMAT = 1
 _RUN, _RESULT, _LOCK = "run.json", "result.json", ".lock"
 _WRITTEN = (
     *(_RESULT, "config.yaml", "environment.json", "metrics.jsonl"),
-    *("checkpoints", "weights.safetensors", "report.html"),
+    *("checkpoints", "exhibits", "weights.safetensors", "report.html"),
 )
 
 _log = logging.getLogger(__name__)
@@ -137,7 +137,7 @@ def _adopt(folder: RunFolder, identity: Identity, number: int) -> None:
         folder._write(
             _RUN, {"format": FORMAT, "id": run_id, "sibling": number, "identity": identity}
         )
-    for place in (folder.path, folder.path / "checkpoints"):
+    for place in (folder.path, folder.path / "checkpoints", folder.path / "exhibits"):
         for torn in place.glob(f".*{PARTIAL_SUFFIX}"):
             torn.unlink()
 

@@ -5,8 +5,8 @@ import os
 from dataclasses import replace
 from pathlib import Path
 
+from framework.config.checks import check_batch
 from framework.config.schema import HardwareSettings, Settings
-from framework.data.feed import check_batch_divides
 from framework.errors import UserError
 from framework.runs.cluster import Rank, node_rank
 
@@ -66,11 +66,12 @@ def _counts(settings: Settings, rank: Rank | None, gpus: int) -> tuple[int, int]
         if gpus == 1 and "SLURM_PROCID" in os.environ:
             gpus = devices  # --gpus-per-task shows each task only its own
     if devices is None:
-        dividing = (n for n in range(gpus, 0, -1) if settings.batch_size % (n * nodes) == 0)
+        size, multiple = settings.batch_size, settings.batch_multiple
+        dividing = (n for n in range(gpus, 0, -1) if size % multiple(n * nodes) == 0)
         devices = next(dividing, 1)
     if 0 < gpus < devices:
         raise UserError(f"hardware.devices={devices}, but {gpus} GPUs are visible on this node.")
-    check_batch_divides(settings.batch_size, devices * nodes)
+    check_batch(settings, devices * nodes)
     return devices, nodes
 
 

@@ -9,33 +9,30 @@ from typing import Any
 
 from framework.config.schema import Settings
 from framework.runs.job import Job
-from framework.runs.weights import read_weights
 
 Identity = dict[str, Any]  # flat, by dotted key
 
 _IGNORED = {"model.name", "task.workload"}
-_PLAIN = ("recipe", "engine", "precision", "image_size", "batch_size", "seed")
+_PLAIN = ("recipe", "engine", "precision", "batch_size", "seed")
 _GROUPS = ("task", "model", "optimizer")
 # Settings that reach the identity indirectly, and the groups whose choice does.
-_INDIRECT = ("epochs", "steps", "init_from", "augmentation", "experiment", "family")
+_INDIRECT = (
+    *("epochs", "steps", "accumulate", "init_from", "image_size"),
+    *("augmentation", "experiment", "family"),
+)
 
 
 def identify(job: Job, with_weights: bool = True) -> Identity:
     """`with_weights` reads `init_from`, which only rank 0 needs to be able to."""
-    settings, splits = job.settings, job.splits
+    settings = job.settings
     identity: Identity = {name: getattr(settings, name) for name in _PLAIN}
     for group in _GROUPS:
-        identity.update(_changed(getattr(settings, group), group))
-    identity |= {
-        "steps": job.schedule.steps,
-        "augmentation.train": settings.augmentation.train,
-        "augmentation.eval": settings.augmentation.eval,
-        "dataset (training data)": splits.train.fingerprint,
-        "dataset (evaluation data)": splits.eval.fingerprint if splits.eval else None,
-        "dataset.streaming": settings.dataset.streaming,
-    }
-    if settings.init_from and with_weights:
-        identity["init_from (weights)"] = _weights_digest(settings.init_from)
+        identity.update(changed(getattr(settings, group), group))
+    if settings.accumulate > 1:
+        identity["accumulate"] = settings.accumulate
+    identity |= {"steps": job.schedule.steps} | job.workload.identity()
+    if with_weights:
+        identity |= job.workload.weights_identity()
     identity = {key: value for key, value in identity.items() if key not in _IGNORED}
     return json.loads(json.dumps(identity))  # as it reads back from the run folder
 
@@ -77,19 +74,12 @@ def _flat(node: Any, key: str) -> Identity:
     return {k: v for name, child in children for k, v in _flat(child, f"{key}.{name}").items()}
 
 
-def _changed(settings: Any, prefix: str) -> Iterator[tuple[str, Any]]:
+def changed(settings: Any, prefix: str) -> Iterator[tuple[str, Any]]:
     """Fields at their default are left out, so that adding a field changes no existing hash."""
     for field in dataclasses.fields(settings):
         key, value = f"{prefix}.{field.name}", getattr(settings, field.name)
         factory = field.default_factory
         if dataclasses.is_dataclass(value):
-            yield from _changed(value, key)
+            yield from changed(value, key)
         elif value != (field.default if factory is dataclasses.MISSING else factory()):
             yield key, value
-
-
-def _weights_digest(path: str) -> str:
-    digest = hashlib.sha256()
-    for name, array in sorted(read_weights(path).arrays.items()):
-        digest.update(name.encode() + array.tobytes())
-    return digest.hexdigest()[:16]

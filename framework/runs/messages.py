@@ -34,6 +34,11 @@ def keep_quiet() -> None:
     _log.setLevel(logging.CRITICAL)
 
 
+def tell(lines: list[str]) -> None:
+    for line in lines:
+        _log.info("%s", line)
+
+
 def tell_finished_earlier(result: Result) -> None:
     _log.info(
         "This run finished earlier, at step %d, so nothing was trained.\n"

@@ -13,6 +13,7 @@ from tqdm import tqdm
 
 _WINDOW_SECONDS = 10.0
 _LINE_SECONDS = 10.0
+_SHORT = {"images": "img", "tokens": "tok"}
 
 
 class _Mark(NamedTuple):
@@ -24,7 +25,8 @@ class _Mark(NamedTuple):
 class Progress:
     """Shows steps `start` to `total` on standard error: a bar on a terminal, else plain lines."""
 
-    def __init__(self, total: int, start: int, batch_size: int) -> None:
+    def __init__(self, total: int, start: int, batch_size: int, unit: str = "images") -> None:
+        self._unit = unit
         self._total = total
         self._batch_size = batch_size
         self._loss: float | None = None
@@ -64,7 +66,7 @@ class Progress:
         """Images a second, and the share of time spent waiting, over the last ten seconds."""
         steps_per_second, waiting = self._rates()
         return {
-            "speed/images_per_second": steps_per_second * self._batch_size,
+            f"speed/{self._unit}_per_second": steps_per_second * self._batch_size,
             "speed/data_wait": waiting,
         }
 
@@ -99,7 +101,7 @@ class Progress:
         if steps_per_second:
             images = steps_per_second * self._batch_size
             left = tqdm.format_interval(max(0, self._total - step) / steps_per_second)
-            parts.append(f"{images:.{0 if images >= 100 else 1}f} img/s")
+            parts.append(f"{images:.{0 if images >= 100 else 1}f} {_SHORT[self._unit]}/s")
             parts += [f"{left} left", f"data wait {waiting:.0%}"]
         return ", ".join(parts)
 

@@ -1,17 +1,19 @@
 """Everything that the first rank writes: the run's files, its tracker and the progress bar."""
 
 import logging
+from collections.abc import Sequence
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import asdict
 
 import yaml
 
 from framework.engines.protocol import Arrays
-from framework.evaluation.pictures import Picture
-from framework.files import write_text
+from framework.evaluation.exhibits import Exhibit
+from framework.files import replacing, write_text
 from framework.runs.checkpoints import Checkpoint, load_checkpoint, save_checkpoint
 from framework.runs.environment import code_changed, record_environment
 from framework.runs.folder import RunFolder
+from framework.runs.gallery import Gallery
 from framework.runs.job import Job
 from framework.runs.metrics import MetricsLog, read_rows
 from framework.runs.progress import Progress
@@ -32,10 +34,14 @@ class Recorder:
         self._metrics = MetricsLog(self._path, self._saved_step)
         self._tracker = Tracker()
         self._progress: Progress | None = None
-        self._pictures: list[Picture] = []
+        self._gallery = Gallery(self._path)
+        self._gallery.rewind(self._saved_step or 0)
         self._config = asdict(job.settings)
         self._config_yaml = yaml.safe_dump(self._config, sort_keys=False, allow_unicode=True)
         write_text(self._path / "config.yaml", self._config_yaml)
+        for name, content in job.workload.files().items():
+            with replacing(self._path / name) as partial:
+                partial.write_bytes(content)
         self._mark("running")
         self._announce()
 
@@ -55,10 +61,15 @@ class Recorder:
             group=group,
             config=self._config,
         )
-        self.show(step, self._job.workload.input_pictures())
+        exhibits = self._job.workload.input_exhibits()
+        self._gallery.add(0, exhibits)
+        self._tracker.show(step, exhibits)
 
     def start_progress(self, step: int) -> None:
-        self._progress = Progress(self._job.schedule.steps, step, self._job.settings.batch_size)
+        job = self._job
+        self._progress = Progress(
+            job.schedule.steps, step, job.settings.batch_size, job.workload.unit
+        )
 
     def advance(self, steps: int, waited: float, loss: float) -> None:
         if self._progress:
@@ -78,9 +89,9 @@ class Recorder:
         speed = self._progress.speed() if self._progress and "train/loss" in new else {}
         self._tracker.log(step, new | speed)
 
-    def show(self, step: int, pictures: list[Picture]) -> None:
-        self._pictures += pictures
-        self._tracker.show(step, pictures)
+    def show(self, step: int, exhibits: Sequence[Exhibit]) -> None:
+        self._gallery.add(step, exhibits)
+        self._tracker.show(step, exhibits)
 
     def save(self, checkpoint: Checkpoint) -> None:
         self._metrics.sync()
@@ -89,7 +100,7 @@ class Recorder:
         self._mark("running")
 
     def save_weights(self, arrays: Arrays) -> None:
-        workload, classes = self._job.workload, self._job.splits.train.classes
+        workload, classes = self._job.workload, self._job.workload.classes
         weights = PortableWeights(arrays, workload.architecture, workload.preprocessing, classes)
         save_weights(self._path / WEIGHTS_FILE, weights)
 
@@ -104,7 +115,7 @@ class Recorder:
             result=asdict(result) | {"steps": steps},
             rows=read_rows(self._path),
             settings_yaml=self._config_yaml,
-            pictures=self._pictures,
+            exhibits=self._gallery.selection(),
         )
         self._folder.write_result(result, steps)
         self._tracker.close(failed=status == "failed")
@@ -130,17 +141,21 @@ class Recorder:
         self._folder.write_result(result, self._job.schedule.steps)
 
     def _announce(self) -> None:
-        settings, splits, steps = self._job.settings, self._job.splits, self._job.schedule.steps
+        settings, census, steps = (
+            self._job.settings,
+            self._job.workload.census,
+            self._job.schedule.steps,
+        )
         if self._saved_step is None:
             _log.info("Starting a run of %d steps in %s", steps, self._path)
         else:
             _log.info("Resuming from step %d of %d in %s", self._saved_step, steps, self._path)
             if code_changed(self._path):
                 _log.warning("Tandem's code has changed since this run was last launched.")
-        held_out = f"{splits.eval_name} ({len(splits.eval):,})" if splits.eval else "nothing"
+        held_out = f"{census.eval_name} ({census.eval:,})" if census.eval else "nothing"
         _log.info(
             "Data: %s, %s training examples; evaluating on %s",
-            *(settings.dataset.name, f"{len(splits.train):,}", held_out),
+            *(settings.dataset.name, f"{census.train:,}", held_out),
         )
         hardware = settings.hardware
         replicas = f" x {hardware.devices * (hardware.nodes or 1)}" if hardware.devices else ""
@@ -151,7 +166,7 @@ class Recorder:
         if 0 < steps < self._job.schedule.warmup_steps:
             _log.warning(
                 "The run ends before its warm-up of %d steps does. To reach the full learning "
-                "rate, lower optimizer.warmup_epochs.",
+                "rate, lower optimizer.warmup_epochs or .warmup_steps.",
                 self._job.schedule.warmup_steps,
             )
         if settings.dataset.streaming:

@@ -7,12 +7,13 @@ from typing import Any
 
 import jinja2
 
+from framework.evaluation.exhibits import Exhibit, Picture, Table
 from framework.evaluation.formatting import format_metric, metric_title
-from framework.evaluation.pictures import Picture, png_bytes
+from framework.evaluation.pictures import png_bytes
 from framework.files import write_text
 from framework.runs import curves
 
-_FIRST = ("eval/knn_top1", "eval/top1", "eval/top5", "train/loss")
+_FIRST = ("eval/knn_top1", "eval/top1", "eval/top5", "eval/bleu", "eval/exact_match", "train/loss")
 _UNTRAINED = "_untrained"
 
 
@@ -23,7 +24,7 @@ def write_report(
     result: dict[str, Any],
     rows: list[dict[str, Any]],
     settings_yaml: str,
-    pictures: list[Picture],
+    exhibits: list[tuple[int, Exhibit]],
 ) -> None:
     """Replace `path` with the page. `result` is result.json's content, `rows` metrics.jsonl's."""
     environment = jinja2.Environment(
@@ -39,7 +40,8 @@ def write_report(
         figures=_headline(result.get("metrics") or {}, rows),
         charts=sorted(charts, key=lambda chart: _place(chart.key)),
         plot=curves,
-        pictures=[(picture, _data_uri(picture)) for picture in pictures],
+        pictures=[(step, x, _data_uri(x)) for step, x in exhibits if isinstance(x, Picture)],
+        tables=[(step, x) for step, x in exhibits if isinstance(x, Table)],
         settings_yaml=settings_yaml,
     )
     write_text(path, page)

@@ -6,35 +6,57 @@ import math
 from dataclasses import dataclass
 from fractions import Fraction
 
+from framework.config.optimizer import OptimizerSettings
 from framework.config.schema import Settings
 
 
 @dataclass(frozen=True)
 class Schedule:
-    """A linear warm-up from 0, then half a cosine down to 0."""
+    """A linear warm-up, and then the shape that `optimizer.schedule` names."""
 
     steps: int
     warmup_steps: int
     peak_rate: float
-    epoch_steps: int
+    per_epoch: Fraction  # steps
+    optimizer: OptimizerSettings
 
     @classmethod
-    def of(cls, settings: Settings, examples: int) -> Schedule:
+    def of(cls, settings: Settings, per_epoch: Fraction, extra: int = 0) -> Schedule:
+        """`per_epoch` is the steps in an epoch, and `extra` is added to those of `epochs`."""
         optimizer, batch_size = settings.optimizer, settings.batch_size
-
-        def steps_in(epochs: float) -> int:
-            return examples * Fraction(str(epochs)) // batch_size  # 0.29 * 100 is not 29 in floats
-
-        steps = settings.steps
+        steps, warmup = settings.steps, optimizer.warmup_steps
         if steps is None:
-            steps = steps_in(settings.epochs) + 1 if settings.epochs else 0
+            epochs = settings.epochs
+            steps = max(1, int(per_epoch * _exact(epochs)) + extra) if epochs else 0
+        if warmup is None:
+            warmup = int(per_epoch * _exact(optimizer.warmup_epochs))
         scale = {"none": 1.0, "linear": batch_size / 256, "sqrt": math.sqrt(batch_size)}
         peak_rate = optimizer.lr * scale[optimizer.lr_scaling]
-        return cls(steps, steps_in(optimizer.warmup_epochs), peak_rate, max(1, steps_in(1)))
+        return cls(steps, warmup, peak_rate, per_epoch, optimizer)
+
+    @property
+    def epoch_steps(self) -> int:
+        return max(1, int(self.per_epoch))
 
     def rate(self, step: int) -> float:
         """The learning rate of the update that follows `step` finished ones."""
-        if step < self.warmup_steps:
-            return self.peak_rate * step / self.warmup_steps
-        done = (step - self.warmup_steps) / max(1, self.steps - self.warmup_steps)
-        return self.peak_rate * (1 + math.cos(math.pi * min(1.0, done))) / 2
+        o, warmup = self.optimizer, self.warmup_steps
+        if o.per_epoch:
+            step = math.ceil(step // self.per_epoch * self.per_epoch)
+        if step < warmup:
+            return self.peak_rate * (o.warmup_from + (1 - o.warmup_from) * step / warmup)
+        if o.schedule == "constant":
+            return self.peak_rate
+        if o.schedule == "step":
+            drops = step // (self.per_epoch * _exact(o.step_epochs))
+            return self.peak_rate * o.step_factor**drops
+        if o.schedule == "inverse_sqrt":
+            return self.peak_rate * math.sqrt(max(1, warmup) / max(1, step))
+        flat = max(warmup, int(self.steps * _exact(o.decay_from)))
+        done = min(1.0, max(0, step - flat) / max(1, self.steps - flat))
+        left = 1 - done if o.schedule == "linear" else (1 + math.cos(math.pi * done)) / 2
+        return self.peak_rate * left
+
+
+def _exact(number: float) -> Fraction:
+    return Fraction(str(number))  # 0.29 * 100 is not 29 in floats

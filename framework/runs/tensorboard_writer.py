@@ -18,17 +18,15 @@ from tensorboard.compat.proto.summary_pb2 import Summary
 from tensorboard.plugins.text.summary_v2 import text_pb
 from tensorboard.summary.writer.record_writer import RecordWriter
 
-from framework.evaluation.pictures import Picture, png_bytes
+from framework.evaluation.exhibits import Exhibit, Table
+from framework.evaluation.pictures import png_bytes
 
 _log = logging.getLogger(__name__)
 
 
 class TensorBoardWriter:
     def __init__(self, folder: Path, config: dict[str, Any]) -> None:
-        # Indented, since TensorBoard reads text as Markdown.
-        self._settings = textwrap.indent(
-            yaml.safe_dump(config, sort_keys=False, allow_unicode=True), "    "
-        )
+        self._settings = _literal(config)
         self._begun = False
         folder.mkdir(parents=True, exist_ok=True)
         # TensorBoard reads a run's files in the order of their names.
@@ -45,9 +43,14 @@ class TensorBoardWriter:
         values = [Summary.Value(tag=key, simple_value=value) for key, value in metrics.items()]
         self._write(step=step, summary=Summary(value=values))
 
-    def show(self, step: int, pictures: Sequence[Picture]) -> None:
+    def show(self, step: int, exhibits: Sequence[Exhibit]) -> None:
         self._begin(step + 1)
-        for name, _, pixels in pictures:
+        for exhibit in exhibits:
+            if isinstance(exhibit, Table):
+                records = [dict(zip(exhibit.columns, row, strict=True)) for row in exhibit.rows]
+                self._write(step=step, summary=text_pb(f"tables/{exhibit.name}", _literal(records)))
+                continue
+            name, _, pixels = exhibit
             height, width, channels = pixels.shape
             image = Summary.Image(
                 height=height,
@@ -71,3 +74,8 @@ class TensorBoardWriter:
     def _write(self, **fields: Any) -> None:
         self._records.write(Event(wall_time=time.time(), **fields).SerializeToString())
         self._records.flush()
+
+
+def _literal(value: object) -> str:
+    """Indented, since TensorBoard reads text as Markdown."""
+    return textwrap.indent(yaml.safe_dump(value, sort_keys=False, allow_unicode=True), "    ")

@@ -7,14 +7,14 @@ from pathlib import Path
 from typing import Any, Protocol
 
 from framework.config.tracker import TrackerSettings
-from framework.evaluation.pictures import Picture
+from framework.evaluation.exhibits import Exhibit
 
 _log = logging.getLogger(__name__)
 
 
 class _Writer(Protocol):
     def log(self, step: int, metrics: dict[str, float]) -> None: ...
-    def show(self, step: int, pictures: Sequence[Picture]) -> None: ...
+    def show(self, step: int, exhibits: Sequence[Exhibit]) -> None: ...
     def close(self, failed: bool) -> None: ...
 
 
@@ -31,10 +31,10 @@ class Tracker:
             with self._surviving("log metrics"):
                 self._writer.log(step, {key: float(value) for key, value in metrics.items()})
 
-    def show(self, step: int, pictures: Sequence[Picture]) -> None:
-        if self._writer and pictures:
+    def show(self, step: int, exhibits: Sequence[Exhibit]) -> None:
+        if self._writer and exhibits:
             with self._surviving("log pictures"):
-                self._writer.show(step, pictures)
+                self._writer.show(step, exhibits)
 
     def close(self, failed: bool = False) -> None:
         """Finish the record. Later calls of any method do nothing."""

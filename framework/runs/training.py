@@ -1,20 +1,21 @@
 """The course of a run on either engine: when to log, evaluate, save and stop."""
 
 import math
-from contextlib import nullcontext
+from collections.abc import Iterator
+from contextlib import contextmanager, nullcontext
 from dataclasses import replace
 
 import numpy as np
 
-from framework.engines.protocol import Arrays, Peers, Runner
-from framework.errors import RunError
+from framework.engines.protocol import Arrays, Peers, Runner, under
+from framework.evaluation.passes import each_once
+from framework.runs.averaging import WeightAverage
 from framework.runs.checkpoints import Checkpoint
 from framework.runs.job import Job
 from framework.runs.recorder import Recorder
 from framework.runs.result import Result
 from framework.runs.sharing import any_signal, from_first
 from framework.runs.signals import PauseRequest
-from framework.runs.weights import check_arrays, read_weights
 
 _FEWEST_STEPS_BETWEEN_CHECKPOINTS = 100  # by default; tiny datasets have tiny epochs
 
@@ -33,6 +34,7 @@ class Training:
         self._checkpoint_every = settings.checkpoint_every or max(
             job.schedule.epoch_steps, _FEWEST_STEPS_BETWEEN_CHECKPOINTS
         )
+        self._average = WeightAverage(job.schedule)
         self._step = 0
         self._saved_step: int | None = None
         self._signal: int | None = None
@@ -49,17 +51,17 @@ class Training:
         self._save()
         if self._failure:
             return self._end("failed")
-        weights = self._runner.weights()
+        weights = self._average.arrays or self._runner.weights()
         if self._recorder:
             self._recorder.save_weights(weights)
         if self._step < self._steps:
             return replace(self._end("paused"), signal=self._signal)
-        self._evaluate(with_pictures=True)
+        self._evaluate(final=True)
         return replace(self._end("finished"), signal=self._pause.signal)  # which ends a sweep
 
     def span(self) -> int:
         settings = self._job.settings
-        intervals = filter(None, (self._checkpoint_every, settings.eval_every))
+        intervals = filter(None, (self._checkpoint_every, settings.eval_every, self._average.every))
         distances = [every - self._step % every for every in intervals]
         return min(settings.hardware.steps_per_call or 1, self._stop - self._step, *distances)
 
@@ -71,12 +73,13 @@ class Training:
                 self._fail(f"The loss is {row['train/loss']} at step {self._step + 1}")
                 return False
             self._count(row)
+        self._average.update(self._step, self._runner.weights)
         if self._step == self._steps:
             return False  # `run` saves before it evaluates, so that a failure there loses nothing
         eval_every = self._job.settings.eval_every
         with self._recorder.paused() if self._recorder else nullcontext():
             if eval_every and self._step % eval_every == 0:
-                self._evaluate(with_pictures=False)
+                self._evaluate(final=False)
             if self._step % self._checkpoint_every == 0:
                 self._save()
         return self._step < self._stop and not self._failure and not self._signalled()
@@ -99,14 +102,13 @@ class Training:
         checkpoint = from_first(self._peers, lambda: self._first().take_checkpoint())
         if checkpoint:
             self._runner.load_weights(checkpoint.weights)
-            self._runner.load_training_state(checkpoint.training_state)
+            self._runner.load_training_state(under("runner", checkpoint.training_state))
+            self._average.arrays = under("average", checkpoint.training_state)
             self._step = self._saved_step = checkpoint.step
             return
-        source, start = self._job.settings.init_from, None
-        if source:  # checked now, since the untrained network's evaluation can take long
-            start = from_first(self._peers, lambda: read_weights(source).arrays)
-            shapes = {name: array.shape for name, array in self._runner.weights().items()}
-            check_arrays(shapes, start, f"The weights of init_from={source}")
+        # Before the baseline, whose evaluation can take long, so that a mistake shows at once.
+        fresh = self._runner.weights()
+        start = from_first(self._peers, lambda: self._job.workload.starting_weights(fresh))
         if self._job.workload.has_baseline():
             outputs = self._infer()
             if self._recorder:
@@ -117,7 +119,9 @@ class Training:
     def _save(self) -> None:
         if self._failure or self._step == self._saved_step:
             return
-        checkpoint = Checkpoint(self._step, self._runner.weights(), self._runner.training_state())
+        owners = {"runner": self._runner.training_state(), "average": self._average.arrays}
+        state = {f"{owner}/{key}": x for owner, own in owners.items() for key, x in own.items()}
+        checkpoint = Checkpoint(self._step, self._runner.weights(), state)
         arrays = checkpoint.weights | checkpoint.training_state
         # A finite loss says nothing about the update that followed it.
         if broken := [name for name, array in arrays.items() if not np.isfinite(array).all()]:
@@ -135,17 +139,28 @@ class Training:
         )
         self._failure = f"{cause}, so the run has stopped. {kept}\nTry a lower optimizer.lr."
 
-    def _evaluate(self, with_pictures: bool) -> None:
-        outputs, workload = self._infer(), self._job.workload
-        if not (self._recorder and outputs):
+    def _evaluate(self, final: bool) -> None:
+        with self._averaged():
+            outputs = self._infer()
+            if self._recorder and outputs:
+                metrics, exhibits = self._job.workload.evaluate(outputs, self._runner, final)
+                self._recorder.log(self._step, metrics)
+                self._recorder.show(self._step, exhibits)
+
+    @contextmanager
+    def _averaged(self) -> Iterator[None]:
+        """Inside, the network has the averaged weights, if there are any."""
+        if not self._average.arrays:
+            yield
             return
-        self._recorder.log(self._step, workload.score(outputs))
-        if with_pictures:
-            self._recorder.show(self._step, workload.output_pictures(outputs))
+        current = self._runner.weights()
+        self._runner.load_weights(self._average.arrays)
+        yield
+        self._runner.load_weights(current)
 
     def _infer(self) -> dict[str, Arrays]:
         return {
-            name: _each_once(self._runner.infer(feed), len(feed.source))
+            name: each_once(self._runner.infer(feed), feed.examples)
             for name, feed in self._job.workload.eval_feeds().items()
         }
 
@@ -155,16 +170,3 @@ class Training:
     def _first(self) -> Recorder:
         assert self._recorder, "only rank 0 gets here"
         return self._recorder
-
-
-def _each_once(batches: list[Arrays], examples: int) -> Arrays:
-    """Drop the padding, and put the examples in the order of their ids."""
-    joined = {key: np.concatenate([batch[key] for batch in batches]) for key in batches[0]}
-    rows = np.flatnonzero(joined.pop("mask"))
-    rows = rows[np.argsort(joined["id"][rows])]
-    if not np.array_equal(joined["id"][rows], np.arange(examples)):
-        raise RunError(
-            f"An evaluation pass gave {len(rows)} examples, not each of {examples} once.\n"
-            "Check that the dataset's files match its description."
-        )
-    return {key: values[rows] for key, values in joined.items()}

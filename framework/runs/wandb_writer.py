@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from framework.config.tracker import TrackerSettings
-from framework.evaluation.pictures import Picture
+from framework.evaluation.exhibits import Exhibit, Table
 from framework.offline import stay_offline
 
 _log = logging.getLogger(__name__)
@@ -80,15 +80,18 @@ class WandbWriter:
     def log(self, step: int, metrics: dict[str, float]) -> None:
         self._run.log({**metrics, "step": step})
 
-    def show(self, step: int, pictures: Sequence[Picture]) -> None:
+    def show(self, step: int, exhibits: Sequence[Exhibit]) -> None:
         import wandb
         from PIL import Image
 
-        images = {
-            f"pictures/{name}": wandb.Image(Image.fromarray(image), caption=caption)
-            for name, caption, image in pictures
-        }
-        self._run.log({**images, "step": step})
+        row: dict[str, Any] = {"step": step}
+        for each in exhibits:
+            if isinstance(each, Table):
+                row[f"tables/{each.name}"] = wandb.Table(list(each.columns), data=each.rows)
+            else:
+                picture = wandb.Image(Image.fromarray(each.image), caption=each.caption)
+                row[f"pictures/{each.name}"] = picture
+        self._run.log(row)
 
     def close(self, failed: bool) -> None:
         self._run.finish(exit_code=int(failed))

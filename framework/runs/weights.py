@@ -1,17 +1,20 @@
 """Portable weights: one safetensors file that either engine writes and reads."""
 
+import hashlib
 import json
 import os
+import pkgutil
 from collections.abc import Mapping, Sequence
-from dataclasses import asdict, dataclass, fields
+from dataclasses import asdict, dataclass, fields, is_dataclass
 from pathlib import Path
-from typing import Any
+from types import UnionType
+from typing import Any, NamedTuple, get_args, get_origin, get_type_hints
 
 import numpy as np
 import safetensors
 import safetensors.numpy
 
-from framework.config.network import Architecture, HeadSettings, ModelSettings
+from framework.config.network import Blueprint
 from framework.errors import UserError
 from framework.files import replacing
 
@@ -22,12 +25,27 @@ _METADATA_KEY = "tandem"
 _NAMES_SHOWN = 5
 
 
+class Kind(NamedTuple):
+    blueprint: str  # the dataclass that describes the network
+    module: str  # of each engine: it has `build_network(blueprint, seed, precision)`
+
+
+# A file names only a key of this table, so that reading one imports nothing else.
+KINDS = {
+    "encoder": Kind("framework.config.network.Architecture", "models.network"),
+    "cyclegan": Kind("framework.config.recipes.cyclegan.CycleGANArchitecture", "models.cyclegan"),
+    "transformer": Kind(
+        "framework.config.recipes.seq2seq.TransformerArchitecture", "models.transformer"
+    ),
+}
+
+
 @dataclass
 class PortableWeights:
     """A network's arrays, under torch's names and in its layouts, and what it takes to use them."""
 
     arrays: dict[str, np.ndarray]
-    architecture: Architecture
+    architecture: Blueprint
     preprocessing: dict[str, Any]
     classes: tuple[str, ...]
 
@@ -36,6 +54,7 @@ def save_weights(path: str | os.PathLike[str], weights: PortableWeights) -> None
     """Write the file atomically. Equal weights give equal bytes."""
     description = {
         "format": FORMAT,
+        "kind": weights.architecture.kind,
         "architecture": asdict(weights.architecture),
         "preprocessing": weights.preprocessing,
         "classes": list(weights.classes),
@@ -63,7 +82,7 @@ def read_weights(path_or_run_folder: str | os.PathLike[str]) -> PortableWeights:
             names = file.keys()
             return PortableWeights(
                 arrays={name: file.get_tensor(name) for name in names},
-                architecture=_architecture(description["architecture"]),
+                architecture=_architecture(description["kind"], description["architecture"]),
                 preprocessing=dict(description["preprocessing"]),
                 classes=tuple(description["classes"]),
             )
@@ -74,6 +93,14 @@ def read_weights(path_or_run_folder: str | os.PathLike[str]) -> PortableWeights:
             f"{path} is damaged ({type(error).__name__}: {error}).\n"
             "Copy it again from the run that wrote it."
         ) from error
+
+
+def weights_digest(path_or_run_folder: str | os.PathLike[str]) -> str:
+    """Changes with the arrays, and not with where they lie."""
+    digest = hashlib.sha256()
+    for name, array in sorted(read_weights(path_or_run_folder).arrays.items()):
+        digest.update(name.encode() + array.tobytes())
+    return digest.hexdigest()[:16]
 
 
 def check_arrays(
@@ -117,17 +144,24 @@ def _description(path: Path, metadata: Mapping[str, str]) -> dict[str, Any]:
     return description
 
 
-def _architecture(saved: dict[str, Any]) -> Architecture:
-    model, head = _typed(ModelSettings, saved["model"]), _typed(HeadSettings, saved["head"])
-    return _typed(Architecture, {**saved, "model": model, "head": head})
+def _architecture(kind: str, saved: dict[str, Any]) -> Blueprint:
+    architecture: Blueprint = _typed(pkgutil.resolve_name(KINDS[kind].blueprint), saved)
+    return architecture
 
 
-def _typed(schema: type, values: dict[str, Any]) -> Any:
+def _typed(schema: Any, values: dict[str, Any]) -> Any:
     # Not through OmegaConf, which would resolve any ${...} in the file.
-    settings = schema(**values)
+    settings, types = schema(**values), get_type_hints(schema)
     for field in fields(settings):
-        value = getattr(settings, field.name)
-        wanted: Any = (int, float) if field.type is float else field.type
-        if value != field.default and not isinstance(value, wanted):
+        value, wanted = getattr(settings, field.name), types[field.name]
+        if is_dataclass(wanted):
+            setattr(settings, field.name, _typed(wanted, values[field.name]))
+        elif value != field.default and not _is_of(value, wanted):
             raise TypeError(f"{field.name} is {value!r}")
     return settings
+
+
+def _is_of(value: object, wanted: Any) -> bool:
+    if isinstance(wanted, UnionType):
+        return any(_is_of(value, each) for each in get_args(wanted))
+    return isinstance(value, (int, float) if wanted is float else get_origin(wanted) or wanted)

@@ -2,34 +2,91 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, Any, Protocol
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+from framework.runs.weights import check_arrays, read_weights, weights_digest
 
 if TYPE_CHECKING:
-    from framework.config.network import Architecture
-    from framework.data.feed import Feed
-    from framework.engines.protocol import Arrays
-    from framework.evaluation.pictures import Picture
+    from pathlib import Path
+
+    from framework.config.network import Blueprint
+    from framework.config.schema import Settings
+    from framework.data.feed import Stream
+    from framework.engines.protocol import Arrays, Runner
+    from framework.evaluation.exhibits import Exhibit
+    from framework.runs.schedule import Schedule
 
 
-class Workload(Protocol):
-    """Built as `Workload(settings, splits)`."""
+class Census(NamedTuple):
+    train: int  # examples
+    eval: int
+    eval_name: str | None  # for the user; None without an evaluation split
 
-    architecture: Architecture
-    preprocessing: dict[str, Any]  # stored with the weights
 
-    def train_feed(self, start: int, stop: int) -> Feed: ...
+class Evaluation(NamedTuple):
+    metrics: dict[str, float]
+    exhibits: Sequence[Exhibit] = ()
 
-    def eval_feeds(self) -> dict[str, Feed]:
+
+class Workload(ABC):
+    """Built as `Workload(settings)`, on every rank. It opens its data, and imports no engine."""
+
+    settings: Settings  # with the choices that depend on the data made
+    architecture: Blueprint
+    preprocessing: dict[str, Any]  # stored with the weights, as JSON
+    classes: tuple[str, ...] = ()
+    schedule: Schedule
+    census: Census
+    unit = "images"  # what `batch_size` counts
+
+    @abstractmethod
+    def identity(self) -> dict[str, Any]:
+        """What changes the result besides `task`, `model` and `optimizer`, such as the data."""
+
+    def weights_identity(self) -> dict[str, Any]:
+        """The part of that which comes from files that only rank 0 needs."""
+        source = self.settings.init_from
+        return {"init_from (weights)": weights_digest(source)} if source else {}
+
+    @abstractmethod
+    def train_feed(self, start: int, stop: int) -> Stream: ...
+
+    @abstractmethod
+    def eval_feeds(self) -> dict[str, Stream]:
         """The passes that scoring needs. The one over the evaluation split is called `eval`."""
 
+    def starting_weights(self, fresh: Arrays) -> Arrays | None:
+        """On rank 0: all the weights to start from, if not the freshly drawn ones."""
+        source = self.settings.init_from
+        if not source:
+            return None
+        arrays = read_weights(source).arrays
+        shapes = {name: array.shape for name, array in fresh.items()}
+        check_arrays(shapes, arrays, f"The weights of init_from={source}")
+        return arrays
+
     def has_baseline(self) -> bool:
-        """Whether the untrained network is worth scoring."""
+        """Whether the freshly drawn network is worth scoring."""
+        return False
 
     def baseline(self, outputs: dict[str, Arrays]) -> dict[str, float]:
-        """Metrics of the untrained network, from its outputs on each pass."""
+        """That network's metrics, from its outputs on each pass."""
+        return {}
 
-    def score(self, outputs: dict[str, Arrays]) -> dict[str, float]: ...
+    @abstractmethod
+    def evaluate(self, outputs: dict[str, Arrays], runner: Runner, final: bool) -> Evaluation:
+        """On rank 0 alone, so it may use `runner.task` and `.weights()` but no collective."""
 
-    def input_pictures(self) -> list[Picture]: ...
+    def input_exhibits(self) -> Sequence[Exhibit]:
+        """What the network is fed, for the report."""
+        return ()
 
-    def output_pictures(self, outputs: dict[str, Arrays]) -> list[Picture]: ...
+    def files(self) -> dict[str, bytes]:
+        """Further files for the run folder, by name."""
+        return {}
+
+    def advice(self, folder: Path) -> list[str]:
+        """Lines that tell the user what to try with the finished run."""
+        return []

@@ -44,7 +44,7 @@ def test_a_chosen_group_replaces_the_datasets_whole():
 def test_the_command_line_wins_over_an_experiment_which_wins_over_the_dataset():
     settings = compose("experiment=simclr_cifar10_cpu", "epochs=2", "model=resnet34")
     assert (settings.dataset.name, settings.image_size) == ("cifar10", 32)
-    assert (settings.batch_size, settings.epochs, settings.model.depth) == (256, 2, 34)
+    assert (settings.batch_size, settings.epochs, settings.model.depth) == (128, 2, 34)
 
 
 def test_a_users_dataset_file_gets_the_defaults_for_photos(tmp_path):

@@ -10,11 +10,10 @@ from framework.config.layout import resnet_layout
 from framework.config.network import (
     HeadSettings,
     ModelSettings,
-    OptimizerSettings,
     check_head,
     check_model,
-    check_optimizer,
 )
+from framework.config.optimizer import OptimizerSettings, check_optimizer
 from framework.errors import UserError
 
 GROUPS = {

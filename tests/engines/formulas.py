@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from framework.config.network import OptimizerSettings
+from framework.config.optimizer import OptimizerSettings
 
 OPTIMIZERS = {
     name: OptimizerSettings(lr=0.1, weight_decay=0.03, trust_coefficient=0.02, **options)

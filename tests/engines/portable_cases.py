@@ -5,7 +5,8 @@ from pathlib import Path
 
 import numpy as np
 
-from framework.config.network import Architecture, HeadSettings, ModelSettings, OptimizerSettings
+from framework.config.network import Architecture, HeadSettings, ModelSettings
+from framework.config.optimizer import OptimizerSettings
 from framework.runs.weights import PortableWeights, read_weights, save_weights
 
 # Between them the sizes give each pooling and strided layer an odd and an even side.

@@ -77,7 +77,7 @@ def test_mixed_precision_trains_and_resumes_exactly(train, precision):
     assert {array.dtype for array in weights(unbroken).values()} == {np.dtype(np.float32)}
     assert weights(unbroken)["classifier.bias"].any()  # it starts at 0
     if precision == "float16":  # the first scale overflows, so some steps were skipped
-        assert load_checkpoint(unbroken).training_state["loss_scale/scale"] < 2**16
+        assert load_checkpoint(unbroken).training_state["runner/loss_scale/scale"] < 2**16
 
 
 def test_a_loss_that_is_not_finite_stops_the_run_and_keeps_the_last_good_checkpoint(train):

@@ -7,7 +7,7 @@ from dataclasses import asdict, dataclass, replace
 import pytest
 
 import framework
-from framework.config.network import OptimizerSettings
+from framework.config.optimizer import OptimizerSettings
 from framework.runs.folder import claim
 from framework.runs.identity import folder_name, identify
 from framework.runs.job import prepare
@@ -61,17 +61,17 @@ def test_where_and_how_a_run_happens_does_not():
 def test_a_setting_added_later_leaves_the_hash_alone():
     @dataclass
     class Later(OptimizerSettings):
-        clip: float = 0.0
+        later: float = 0.0
 
     settings = compose()
     later = replace(settings, optimizer=Later(**asdict(settings.optimizer)))
     assert name(later) == name(settings)
-    later.optimizer.clip = 1.0
+    later.optimizer.later = 1.0
     assert name(later) != name(settings)
 
 
 def test_the_hash_is_pinned():
-    assert name(compose("family=cifar")) == "PINNED"
+    assert name(compose("family=cifar")) == "digits-resnet18-7d25bf12"
 
 
 def test_siblings_are_numbered_and_the_newest_counts():

@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from framework.evaluation.pictures import Picture
+from framework.evaluation.exhibits import Picture
 from framework.runs.curves import BOTTOM, TOP, curves
 from framework.runs.report import write_report
 from tests.conftest import ROOT
@@ -37,7 +37,11 @@ class Page(HTMLParser):
 def report(folder, *, title="run", rows=(), settings_yaml="seed: 0", pictures=(), **result):
     result = {"format": 1, "status": "finished", "step": 3, "steps": 9, "metrics": {}, **result}
     path = folder / "report.html"
-    parts = {"rows": list(rows), "settings_yaml": settings_yaml, "pictures": list(pictures)}
+    parts = {
+        "rows": list(rows),
+        "settings_yaml": settings_yaml,
+        "exhibits": [(0, x) for x in pictures],
+    }
     write_report(path, title=title, result=result, **parts)
     return Page(path)
 

@@ -1,4 +1,5 @@
 import math
+from fractions import Fraction
 
 import pytest
 
@@ -7,7 +8,8 @@ from framework.runs.schedule import Schedule
 
 
 def schedule(examples, *overrides):
-    return Schedule.of(framework.compose("simclr", overrides), examples)
+    settings = framework.compose("simclr", overrides)
+    return Schedule.of(settings, Fraction(examples, settings.batch_size), extra=1)
 
 
 @pytest.mark.parametrize(

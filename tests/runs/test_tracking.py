@@ -14,7 +14,7 @@ import yaml
 from PIL import Image
 
 from framework.config.tracker import TrackerSettings
-from framework.evaluation.pictures import Picture
+from framework.evaluation.exhibits import Picture
 from framework.runs.tracking import Tracker, open_tracker
 from tests.conftest import ROOT
 from tests.wandb_files import read_run
@@ -26,7 +26,7 @@ import logging, sys, time
 from pathlib import Path
 import numpy as np
 from framework.config.tracker import TrackerSettings
-from framework.evaluation.pictures import Picture
+from framework.evaluation.exhibits import Picture
 from framework.runs.tracking import open_tracker
 
 logging.basicConfig(level="INFO", format="%(message)s")

@@ -6,15 +6,13 @@ import itertools
 import time
 from collections.abc import Callable, Generator
 from contextlib import closing
-from dataclasses import replace
 
 import torch
 from lightning.pytorch import LightningDataModule
 from torch import Tensor
 
 from framework.config.schema import LoaderSettings
-from framework.data.feed import Feed, Shard
-from framework.data.loader import host_batches
+from framework.data.feed import Shard, Stream
 from framework.engines.lightning.distributed import replica_count, replica_index
 from framework.errors import UserError
 from framework.runs.job import Job
@@ -27,7 +25,7 @@ class Loader:
 
     def __init__(
         self,
-        feed: Feed,
+        feed: Stream,
         settings: LoaderSettings,
         pin_memory: bool = False,
         passes_before: Callable[[], int] = lambda: 0,
@@ -41,16 +39,16 @@ class Loader:
 
     def __iter__(self) -> Generator[TensorBatch]:
         offset = self._passes_before() * len(self)
-        feed = replace(self._feed, start=self._feed.start + offset, stop=self._feed.stop + offset)
+        feed = self._feed.between(self._feed.start + offset, self._feed.stop + offset)
         shard, settings = Shard(replica_index(), replica_count()), self._settings
-        threads, prefetch = settings.threads or 1, settings.prefetch
-        with closing(host_batches(feed, shard, threads=threads, prefetch=prefetch)) as batches:
+        with closing(feed.batches(shard, settings.threads or 1, settings.prefetch)) as batches:
             asked = time.perf_counter()
             for arrays in batches:
                 batch = {key: torch.from_numpy(array) for key, array in arrays.items()}
                 if self._pin_memory:
                     batch = {key: tensor.pin_memory() for key, tensor in batch.items()}
-                batch["image"] = batch["image"].movedim(-1, -3)  # a view: channels-last in memory
+                # Views, so images stay channels-last in memory.
+                batch |= {key: x.movedim(-1, -3) for key, x in batch.items() if x.ndim >= 4}
                 self.waited += time.perf_counter() - asked
                 yield batch
                 asked = time.perf_counter()
@@ -59,7 +57,7 @@ class Loader:
 class DataModule(LightningDataModule):
     """An epoch of the trainer is as many steps as `train` has; the next one goes on from there."""
 
-    def __init__(self, train: Feed, evaluation: Feed | None, settings: LoaderSettings) -> None:
+    def __init__(self, train: Stream, evaluation: Stream | None, settings: LoaderSettings) -> None:
         super().__init__()
         self._train, self._evaluation, self._settings = train, evaluation, settings
         self._train_loader: Loader | None = None

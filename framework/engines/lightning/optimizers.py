@@ -10,7 +10,7 @@ from torch.nn import Parameter
 from torch.optim import SGD, AdamW, Optimizer
 from torch.optim.optimizer import ParamsT
 
-from framework.config.network import OptimizerSettings, check_optimizer
+from framework.config.optimizer import OptimizerSettings, check_optimizer
 from framework.runs.weights import check_arrays
 
 

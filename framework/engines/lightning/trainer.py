@@ -56,7 +56,7 @@ class _Connected(ClusterEnvironment):
         """The rank is fixed."""
 
 
-def build_trainer(rank: Rank, device: torch.device, precision: str) -> Trainer:
+def build_trainer(rank: Rank, device: torch.device, precision: str, optimizers: int) -> Trainer:
     strategy: Strategy = SingleDeviceStrategy(device)
     if rank.count > 1:
         strategy = DDPStrategy(
@@ -64,7 +64,7 @@ def build_trainer(rank: Rank, device: torch.device, precision: str) -> Trainer:
             broadcast_buffers=False,  # BatchNorm keeps them equal
             # Without this, DDP reorders its buckets after a launch's first step. That changes
             # the order of a sum over three or more ranks, and a resumed run's last bits with it.
-            find_unused_parameters=device.type == "cpu",
+            find_unused_parameters=device.type == "cpu" or optimizers > 1,
         )
     cuda = device.type == "cuda"
     with hushed():

@@ -6,8 +6,8 @@ from contextlib import suppress
 import numpy as np
 import tensorflow as tf
 
+from framework.config.checks import check_batch
 from framework.config.schema import HardwareSettings, Settings
-from framework.data.feed import check_batch_divides
 from framework.errors import UserError, lost_ranks
 from framework.runs.cluster import Rank
 
@@ -41,7 +41,7 @@ def connect(settings: Settings, rank: Rank) -> StrategyPeers:
     strategy = _tpu_strategy(hardware) if hardware.name == "tpu" else _mirrored(hardware, rank)
     # Every batch is whole. Allowing for partial ones would make the batch axis dynamic.
     strategy.extended.experimental_enable_get_next_as_optional = False
-    check_batch_divides(settings.batch_size, strategy.num_replicas_in_sync)
+    check_batch(settings, strategy.num_replicas_in_sync)
     return StrategyPeers(rank, strategy)
 
 

@@ -10,10 +10,10 @@ from collections.abc import Generator, Iterator
 from contextlib import closing
 from typing import TYPE_CHECKING
 
+import numpy as np
 import tensorflow as tf
 
-from framework.data.feed import Batch, Feed, Shard
-from framework.data.loader import host_batches
+from framework.data.feed import Batch, Shard, Stream
 from framework.engines.tensorflow.input_errors import carried
 from framework.errors import UserError
 
@@ -26,27 +26,22 @@ _exiting = threading.Event()
 _readers: weakref.WeakSet[_Reader] = weakref.WeakSet()  # those that TensorFlow still holds
 
 
-def host_dataset(feed: Feed, loader: LoaderSettings, shard: Shard, rows: int) -> tf.data.Dataset:
-    """The shard's part of each of the feed's batches, cut into batches of `rows`."""
+def host_dataset(feed: Stream, loader: LoaderSettings, shard: Shard) -> tf.data.Dataset:
+    """The shard's part of each of the feed's batches, cut into one batch for each replica."""
 
     def generate() -> Generator[Batch]:
-        batches = host_batches(feed, shard, threads=loader.threads or 1, prefetch=loader.prefetch)
-        with closing(batches):
+        with closing(feed.batches(shard, loader.threads or 1, loader.prefetch)) as batches:
             for batch in batches:
-                for first in range(0, len(batch["id"]), rows):
-                    yield {key: values[first : first + rows] for key, values in batch.items()}
+                parts = (np.split(values, shard.replicas) for values in batch.values())
+                for columns in zip(*parts, strict=True):
+                    yield dict(zip(batch, columns, strict=True))
 
-    spec = batch_spec(feed, rows)
+    spec = batch_spec(feed, shard.parts * shard.replicas)
     return tf.data.Dataset.from_generator(lambda: _Reader(generate()), output_signature=spec)
 
 
-def batch_spec(feed: Feed, rows: int) -> dict[str, tf.TensorSpec]:
-    return {
-        "image": tf.TensorSpec((rows, *feed.policy.shape), tf.float32),
-        "label": tf.TensorSpec((rows,), tf.int64),
-        "id": tf.TensorSpec((rows,), tf.int64),
-        "mask": tf.TensorSpec((rows,), tf.bool),
-    }
+def batch_spec(feed: Stream, replicas: int) -> dict[str, tf.TensorSpec]:
+    return {key: tf.TensorSpec(*column) for key, column in feed.columns(replicas).items()}
 
 
 class _Reader:

@@ -2,15 +2,13 @@
 
 from __future__ import annotations
 
+import pkgutil
 from collections.abc import Callable
 from typing import TYPE_CHECKING
 
 import tensorflow as tf
 
-from framework.data.feed import Feed, Shard
-from framework.data.graph_support import check_graph_feed
-from framework.data.order import shard_size
-from framework.engines.tensorflow.graph_loader import graph_dataset
+from framework.data.feed import Shard, Stream
 from framework.engines.tensorflow.host_dataset import batch_spec, host_dataset
 from framework.engines.tensorflow.input_errors import explain
 from framework.errors import UserError
@@ -22,20 +20,14 @@ __all__ = ["explain", "make_input_fn"]
 
 
 def make_input_fn(
-    feed: Feed, loader: LoaderSettings
+    feed: Stream, loader: LoaderSettings
 ) -> Callable[[tf.distribute.InputContext], tf.data.Dataset]:
     """The function for `strategy.distribute_datasets_from_function`.
 
     A pipeline serves consecutive replicas, and at each step yields one batch for each in turn. So
-    replica r of R gets rows r*B/R to (r+1)*B/R of the global batch. Every shape is static.
+    replica r of R gets rows r*B/R to (r+1)*B/R of the global batch. Images' shapes are static.
     """
-    if loader.name == "graph":
-        check_graph_feed(feed)
-    elif feed.streaming:
-        raise UserError(
-            f"dataset.streaming=true does not work with loader={loader.name}.\n"
-            "Use loader=graph, or set dataset.streaming=false."
-        )
+    feed.check_loader(loader.name)
 
     def input_fn(context: tf.distribute.InputContext | None = None) -> tf.data.Dataset:
         context = context or tf.distribute.InputContext()
@@ -46,13 +38,16 @@ def make_input_fn(
                 f"{shard.parts} input pipelines cannot serve {context.num_replicas_in_sync} "
                 "replicas equally.\nUse the same number of devices on every host."
             )
-        rows = shard_size(feed.batch_size, Shard(0, context.num_replicas_in_sync))
+        shard, spec = shard._replace(replicas=replicas), batch_spec(feed, shard.parts * replicas)
         if not len(feed):
-            spec = batch_spec(feed, rows)
-            blank = tf.nest.map_structure(lambda x: tf.zeros(x.shape, x.dtype), spec)
-            return tf.data.Dataset.from_tensors(blank).take(0)
-        build = graph_dataset if loader.name == "graph" else host_dataset
-        batches = build(feed, loader, shard, rows)
+            return tf.data.Dataset.range(0).map(
+                lambda _: {k: tf.zeros([n or 0 for n in x.shape], x.dtype) for k, x in spec.items()}
+            )
+        if loader.name == "graph":
+            rows = feed.batch_size // context.num_replicas_in_sync
+            batches = pkgutil.resolve_name(feed.graph_builder)(feed, loader, shard, rows)
+        else:
+            batches = host_dataset(feed, loader, shard)
         return batches.apply(tf.data.experimental.assert_cardinality(len(feed) * replicas))
 
     return input_fn

@@ -7,7 +7,7 @@ from functools import partial
 
 import tensorflow as tf
 
-from framework.config.network import OptimizerSettings, check_optimizer
+from framework.config.optimizer import OptimizerSettings, check_optimizer
 
 
 class Optimizer(ABC):

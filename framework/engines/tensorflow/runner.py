@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import tensorflow as tf
 
-from framework.data.feed import Feed
+from framework.data.feed import Stream
 from framework.engines.protocol import Arrays, Monitor
 from framework.engines.tensorflow.devices import StrategyPeers
 from framework.engines.tensorflow.distributed import replica_count, replica_index, replica_sum
@@ -42,7 +42,7 @@ class Runner:
         self._steps = tf.function(self._loop, autograph=False)
         self._next_outputs = tf.function(self._gathered_outputs, autograph=False)
 
-    def fit(self, feed: Feed, monitor: Monitor) -> None:
+    def fit(self, feed: Stream, monitor: Monitor) -> None:
         step, going = feed.start, True
         with self._batches(feed) as batches:
             while going:
@@ -58,7 +58,7 @@ class Runner:
                 step += count
                 going = monitor.advance(rows, float(waited))
 
-    def infer(self, feed: Feed) -> list[Arrays]:
+    def infer(self, feed: Stream) -> list[Arrays]:
         with self._batches(feed) as batches:
             outputs = (self._next_outputs(batches) for _ in range(len(feed)))
             return [{key: value.numpy() for key, value in each.items()} for each in outputs]
@@ -74,18 +74,19 @@ class Runner:
 
     def load_training_state(self, arrays: Arrays) -> None:
         state = self._state()
-        check_arrays({key: v.shape for key, v in state.items()}, arrays, "The optimiser's arrays")
+        check_arrays({key: v.shape for key, v in state.items()}, arrays, "The checkpoint's arrays")
         for key, variable in state.items():
             variable.assign(arrays[key])
 
     def _state(self) -> dict[str, tf.Variable]:
         owners = {name: optimizer.variables for name, optimizer in self.optimizers.items()}
+        owners["task"] = self.task.state()
         if self._loss_scale:
             owners["loss_scale"] = self._loss_scale.variables
         return {f"{name}/{key}": v for name, own in owners.items() for key, v in own.items()}
 
     @contextmanager
-    def _batches(self, feed: Feed) -> Iterator[tf.distribute.DistributedIterator]:
+    def _batches(self, feed: Stream) -> Iterator[tf.distribute.DistributedIterator]:
         try:
             input_fn = make_input_fn(feed, self._job.settings.loader)
             yield iter(self._strategy.distribute_datasets_from_function(input_fn))
@@ -145,27 +146,46 @@ class Runner:
             batch = {key: tf.identity(value) for key, value in batch.items()}
         self._reseed(step)
 
+        parts = self._job.settings.accumulate
+        totals: dict[str, Tensors] = {}  # each group's gradients, over the micro-batches so far
+        rows: list[tf.Tensor] = []
+
         def update(objective: Callable[[], Tensors], group: str) -> Tensors:
-            optimizer = self.optimizers[group]
-            with tf.GradientTape() as tape:
+            with tf.GradientTape(watch_accessed_variables=False) as tape:
+                tape.watch(self.optimizers[group].parameters)
                 outputs = objective()
-                loss = outputs["loss"] / replica_count()
+                loss = outputs["loss"] / (replica_count() * parts)
                 if self._loss_scale:
                     loss *= self._loss_scale.scale
-            found = tape.gradient(loss, optimizer.parameters)
-            names = [name for name in found if found[name] is not None]
-            gradients, finite = [found[name] for name in names], None
-            if replica_count() > 1:
-                gradients = tf.distribute.get_replica_context().all_reduce("SUM", gradients)
-            if self._loss_scale:
-                gradients, finite = self._loss_scale.unscale(gradients)
-            optimizer.apply(dict(zip(names, gradients, strict=True)), rate, finite)
+            total = totals.setdefault(group, {})
+            for name, found in tape.gradient(loss, self.optimizers[group].parameters).items():
+                if found is not None:
+                    total[name] = (
+                        total[name] + found if name in total else tf.convert_to_tensor(found)
+                    )
+            if len(rows) == parts - 1:
+                self._apply(group, totals.pop(group), rate)
             return outputs
 
-        metrics = self.task.step(batch, update)
+        for part in range(parts):
+            # Strided, so that a micro-batch holds the same examples on any number of replicas.
+            with tf.control_dependencies(tf.nest.flatten(totals)):  # one at a time, for memory
+                micro = batch if parts == 1 else {k: x[part::parts] for k, x in batch.items()}
+            metrics = self.task.step(micro, update)
+            rows.append(tf.stack([tf.cast(value, self._dtype) for value in metrics.values()]))
         self._metric_keys = [f"train/{key}" for key in metrics]
-        row = tf.stack([tf.cast(value, self._dtype) for value in metrics.values()])
-        return replica_sum(row) / replica_count()
+        return replica_sum(tf.add_n(rows) / parts) / replica_count()
+
+    def _apply(self, group: str, local: Tensors, rate: tf.Tensor) -> None:
+        gradients, finite = list(local.values()), None
+        if replica_count() > 1:
+            gradients = tf.distribute.get_replica_context().all_reduce("SUM", gradients)
+        if self._loss_scale:
+            gradients, finite = self._loss_scale.unscale(gradients)
+        if limit := self._job.settings.optimizer.clip_norm:  # by torch's formula
+            factor = tf.minimum(limit / (tf.linalg.global_norm(gradients) + 1e-6), 1)
+            gradients = [each * factor for each in gradients]
+        self.optimizers[group].apply(dict(zip(local, gradients, strict=True)), rate, finite)
 
     def _reseed(self, step: tf.Tensor) -> None:
         """Dropout depends on (seed, step, replica) alone, so no generator needs saving."""
@@ -186,6 +206,6 @@ class Runner:
 
     def _gathered_outputs(self, batches: tf.distribute.DistributedIterator) -> Tensors:
         batch = next(batches)
-        columns = self._infer(batch) | {key: batch[key] for key in ("id", "label")}
+        columns = self._infer(batch) | {key: batch[key] for key in ("id", "label") if key in batch}
         gathered = {key: self._strategy.gather(columns[key], axis=0) for key in sorted(columns)}
         return gathered | {"mask": gathered["id"] >= 0}  # collectives take no booleans

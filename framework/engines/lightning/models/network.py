@@ -4,7 +4,8 @@ import torch
 from torch import Tensor, nn
 
 from framework.config.layout import HEAD_STD
-from framework.config.network import PRECISIONS, Architecture, check_choice
+from framework.config.network import PRECISIONS, Architecture
+from framework.config.values import check_choice
 from framework.engines.lightning.models.heads import ProjectionHead
 from framework.engines.lightning.models.layers import Linear
 from framework.targets import locate

@@ -1,12 +1,24 @@
 """What the Lightning runner asks of a task."""
 
+from abc import ABC, abstractmethod
 from collections.abc import Callable, Collection
 from typing import NamedTuple, Protocol
 
+import torch
 from torch import Tensor, nn
+from torch.optim import Optimizer
 
-# Takes a loss of this replica, and the name of the parameter group to update from it.
-Update = Callable[[Tensor, str], None]
+Tensors = dict[str, Tensor]
+
+
+class Update(Protocol):
+    step: int  # the number of finished steps
+
+    def __call__(self, objective: Callable[[], Tensors], group: str) -> Tensors:
+        """Update a group from the `loss` that `objective` returns, which is this replica's.
+
+        Other groups' parameters get no gradient. Returns all that `objective` returned.
+        """
 
 
 class Group(NamedTuple):
@@ -14,16 +26,35 @@ class Group(NamedTuple):
 
     parameters: dict[str, nn.Parameter]
     decayed: Collection[str]
+    # In place of the settings' optimiser. A param_group's "rate", a function of the step, replaces
+    # the schedule for it.
+    optimizer: Optimizer | None = None
 
 
-class Task(Protocol):
+class Task(ABC):
     """Built as `Task(settings, architecture)`."""
 
     network: nn.Module
     groups: dict[str, Group]
 
-    def step(self, batch: dict[str, Tensor], update: Update) -> dict[str, Tensor]:
-        """Train on this replica's rows. The metrics, `loss` among them, are means over those."""
+    @abstractmethod
+    def step(self, batch: Tensors, update: Update) -> Tensors:
+        """Train on this replica's rows. The metrics, `loss` among them, are means over those.
 
-    def infer(self, batch: dict[str, Tensor]) -> dict[str, Tensor]:
+        With accumulation, it is called for each micro-batch.
+        """
+
+    @abstractmethod
+    def infer(self, batch: Tensors) -> Tensors:
         """Outputs with one row for each example."""
+
+    def to(self, device: torch.device, memory_format: torch.memory_format) -> None:
+        """Move all that the task computes with."""
+        self.network.to(device, memory_format=memory_format)  # type: ignore[call-overload]
+
+    def train(self, mode: bool) -> None:
+        self.network.train(mode)
+
+    def state(self) -> Tensors:
+        """What a step changes besides the network, alike on all replicas. Restored in place."""
+        return {}

@@ -1,18 +1,20 @@
 """SimCLR: two views of an image attract each other, and repel the rest of the global batch."""
 
 import torch
-from torch import Tensor
 from torch.nn import functional
 
 from framework.config.network import Architecture
-from framework.config.schema import Settings, SimCLRSettings
+from framework.config.recipes.simclr import SimCLRSettings
+from framework.config.schema import Settings
 from framework.engines.lightning.losses import nt_xent
-from framework.engines.lightning.models.network import build_network
-from framework.engines.lightning.tasks.protocol import Group, Update
+from framework.engines.lightning.models.network import Network, build_network
+from framework.engines.lightning.tasks.protocol import Group, Task, Tensors, Update
 from framework.workloads.decay import plan_decay
 
 
-class SimCLR:
+class SimCLR(Task):
+    network: Network
+
     def __init__(self, settings: Settings, architecture: Architecture) -> None:
         assert isinstance(settings.task, SimCLRSettings)
         self.settings = settings.task
@@ -23,7 +25,10 @@ class SimCLR:
         self.penalised = [parameters[name] for name in decay.in_loss]
         self.weight_decay = settings.optimizer.weight_decay
 
-    def step(self, batch: dict[str, Tensor], update: Update) -> dict[str, Tensor]:
+    def step(self, batch: Tensors, update: Update) -> Tensors:
+        return update(lambda: self._objective(batch), "main")
+
+    def _objective(self, batch: Tensors) -> Tensors:
         # One pass for both views, so that BatchNorm sees both. Rows 2i and 2i+1 are one image's.
         _, projections, logits = self.network.outputs(batch["image"].flatten(0, 1))
         loss, accuracy, entropy = nt_xent(
@@ -46,9 +51,8 @@ class SimCLR:
             squares = torch.stack([weight.square().sum() for weight in self.penalised])
             metrics["weight_decay"] = self.weight_decay * squares.sum() / 2
             loss = loss + metrics["weight_decay"]
-        update(loss, "main")
         return {"loss": loss} | metrics
 
-    def infer(self, batch: dict[str, Tensor]) -> dict[str, Tensor]:
+    def infer(self, batch: Tensors) -> Tensors:
         features, _, logits = self.network.outputs(batch["image"])
         return {"features": features} | ({} if logits is None else {"logits": logits})

@@ -6,7 +6,8 @@ import keras
 import tensorflow as tf
 
 from framework.config.layout import HEAD_STD
-from framework.config.network import PRECISIONS, Architecture, check_choice
+from framework.config.network import PRECISIONS, Architecture
+from framework.config.values import check_choice
 from framework.engines.tensorflow.models.heads import ProjectionHead
 from framework.engines.tensorflow.models.layers import Linear
 from framework.targets import locate

@@ -1,7 +1,8 @@
 """What the TensorFlow runner asks of a task."""
 
+from abc import ABC, abstractmethod
 from collections.abc import Callable, Collection
-from typing import NamedTuple, Protocol
+from typing import NamedTuple
 
 import keras
 import tensorflow as tf
@@ -19,14 +20,23 @@ class Group(NamedTuple):
     decayed: Collection[str]
 
 
-class Task(Protocol):
+class Task(ABC):
     """Built as `Task(settings, architecture)`, in the strategy's scope."""
 
     network: keras.Model
     groups: dict[str, Group]
 
+    @abstractmethod
     def step(self, batch: Tensors, update: Update) -> Tensors:
-        """Train on this replica's rows. The metrics, `loss` among them, are means over those."""
+        """Train on this replica's rows. The metrics, `loss` among them, are means over those.
 
+        With accumulation, it is called for each micro-batch.
+        """
+
+    @abstractmethod
     def infer(self, batch: Tensors) -> Tensors:
         """Outputs with one row for each example."""
+
+    def state(self) -> dict[str, tf.Variable]:
+        """What a step changes besides the network, alike on all replicas."""
+        return {}

@@ -3,15 +3,16 @@
 import tensorflow as tf
 
 from framework.config.network import Architecture
-from framework.config.schema import Settings, SimCLRSettings
+from framework.config.recipes.simclr import SimCLRSettings
+from framework.config.schema import Settings
 from framework.engines.tensorflow.losses import nt_xent
 from framework.engines.tensorflow.models.network import build_network
-from framework.engines.tensorflow.tasks.protocol import Group, Tensors, Update
+from framework.engines.tensorflow.tasks.protocol import Group, Task, Tensors, Update
 from framework.engines.tensorflow.weights import named_variables
 from framework.workloads.decay import plan_decay
 
 
-class SimCLR:
+class SimCLR(Task):
     def __init__(self, settings: Settings, architecture: Architecture) -> None:
         assert isinstance(settings.task, SimCLRSettings)
         self.settings = settings.task

@@ -1,0 +1,29 @@
+"""Refusing a setting's value, in words that name the setting and what it could be."""
+
+import math
+
+from framework.errors import UserError
+
+
+def require(holds: bool, setting: str, value: object, wanted: str) -> None:
+    # Callers state what must hold, so that NaN, which fails every comparison, is refused.
+    if not holds:
+        raise UserError(f"{setting}={value} is not possible.\nUse {wanted}.")
+
+
+def check_choice(setting: str, value: object, choices: tuple[object, ...]) -> None:
+    """Refuse a value that is not among `choices`, and list them."""
+    require(value in choices, setting, value, f"one of {', '.join(map(str, choices))}")
+
+
+def check_range(setting: str, value: float | None, low: float, high: float = math.inf) -> None:
+    """Both ends are allowed, and so is an unset value."""
+    if value is not None and not (math.isfinite(value) and low <= value <= high):
+        allowed = f"at least {low}" if high == math.inf else f"from {low} to {high}"
+        raise UserError(
+            f"{setting}={value} is out of range. It must be a finite number, {allowed}."
+        )
+
+
+def check_positive(setting: str, value: float | None) -> None:
+    require(value is None or 0 < value < math.inf, setting, value, "a finite number above 0")

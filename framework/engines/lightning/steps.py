@@ -1,0 +1,130 @@
+"""The LightningModule that takes any task's steps: accumulation, clipping and metrics."""
+
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager
+from typing import Any
+
+import numpy as np
+import torch
+from lightning.pytorch import LightningModule
+from lightning.pytorch.strategies import ParallelStrategy
+from torch.optim import Optimizer
+
+from framework.engines.lightning.datamodule import DataModule
+from framework.engines.lightning.distributed import replica_count, replica_sum
+from framework.engines.lightning.tasks.protocol import Task, Tensors
+from framework.engines.protocol import Monitor
+from framework.runs.job import Job
+
+
+def laid_out(batch: Tensors, channels_last: bool | None) -> Tensors:
+    """The loaders' images are channels-last already."""
+    if channels_last:
+        return batch
+    return batch | {key: x.contiguous() for key, x in batch.items() if x.ndim >= 4}
+
+
+class Steps(LightningModule):
+    """One batch is one step, however many optimisers the task updates in it."""
+
+    def __init__(
+        self,
+        task: Task,
+        optimizers: dict[str, Optimizer],
+        job: Job,
+        data: DataModule,
+        start: int,
+        monitor: Monitor,
+    ) -> None:
+        super().__init__()
+        self.automatic_optimization = False
+        self.network = task.network  # so that DDP finds the parameters
+        self._task, self._optimizers, self._job = task, optimizers, job
+        self._data, self._monitor = data, monitor
+        self._step = start
+        self._keys: list[str] = []
+        self._pending: list[torch.Tensor] = []
+        self._reported_wait = 0.0
+
+    def configure_optimizers(self) -> list[Optimizer]:
+        return list(self._optimizers.values())
+
+    def on_train_start(self) -> None:
+        self._monitor.catch_signals()
+
+    def training_step(self, batch: Tensors, batch_idx: int) -> None:
+        self._reseed()
+        settings, rows = self._job.settings, []
+        for part in range(settings.accumulate):
+            # Strided, so that a micro-batch holds the same examples on any number of replicas.
+            micro = {key: column[part :: settings.accumulate] for key, column in batch.items()}
+            micro = laid_out(micro, settings.hardware.channels_last)
+            metrics = self._task.step(micro, _Update(self, self._step, part))
+            rows.append(torch.stack([value.detach() for value in metrics.values()]))
+        self._keys = [f"train/{key}" for key in metrics]
+        self._pending.append(rows[0] if len(rows) == 1 else torch.stack(rows).mean(0))
+        self._step += 1
+
+    def on_train_batch_end(self, outputs: Any, batch: Any, batch_idx: int) -> None:
+        if len(self._pending) < self._monitor.span():
+            return
+        table = replica_sum(torch.stack(self._pending)) / replica_count()
+        rows = [dict(zip(self._keys, row, strict=True)) for row in table.tolist()]  # the one wait
+        waited, self._reported_wait = self._data.waited - self._reported_wait, self._data.waited
+        self._pending = []
+        if not self._monitor.advance(rows, waited):
+            self.trainer.should_stop = True
+
+    def on_before_optimizer_step(self, optimizer: Optimizer) -> None:
+        """Lightning calls this once a loss scale has been taken out of the gradients."""
+        if limit := self._job.settings.optimizer.clip_norm:
+            weights = [weight for group in optimizer.param_groups for weight in group["params"]]
+            torch.nn.utils.clip_grad_norm_(weights, limit, foreach=True)
+
+    def update(self, objective: Callable[[], Tensors], group: str, part: int) -> Tensors:
+        """Add micro-batch `part`'s gradient, and take the optimiser's step after the last."""
+        optimizer, strategy = self._optimizers[group], self.trainer.strategy
+        parts = self._job.settings.accumulate
+        if part == 0:
+            optimizer.zero_grad()
+        with ExitStack() as contexts:
+            contexts.enter_context(self._only(group))
+            if part < parts - 1 and isinstance(strategy, ParallelStrategy):
+                contexts.enter_context(strategy.block_backward_sync())
+            outputs = objective()
+            contexts.enter_context(torch.autocast(self.device.type, enabled=False))
+            self.manual_backward(outputs["loss"] if parts == 1 else outputs["loss"] / parts)
+            if part == parts - 1:
+                for members in optimizer.param_groups:
+                    members["lr"] = members.get("rate", self._job.schedule.rate)(self._step)
+                strategy.optimizer_step(optimizer, closure=lambda: None)
+        torch.clear_autocast_cache()  # a later update of this step must see the new weights
+        return outputs
+
+    @contextmanager
+    def _only(self, group: str) -> Iterator[None]:
+        others = [each for name, each in self._task.groups.items() if name != group]
+        weights = [weight for each in others for weight in each.parameters.values()]
+        for weight in weights:
+            weight.requires_grad_(False)
+        try:
+            yield
+        finally:
+            for weight in weights:
+                weight.requires_grad_(True)
+
+    def _reseed(self) -> None:
+        """Dropout depends on (seed, step, rank) alone, so no generator needs saving."""
+        entropy = np.random.SeedSequence([self._job.settings.seed, self._step, self.global_rank])
+        seed = int(entropy.generate_state(1, np.uint64)[0])
+        torch.default_generator.manual_seed(seed)
+        if self.device.type == "cuda":
+            torch.cuda.manual_seed(seed)
+
+
+class _Update:
+    def __init__(self, steps: Steps, step: int, part: int) -> None:
+        self._steps, self.step, self._part = steps, step, part
+
+    def __call__(self, objective: Callable[[], Tensors], group: str) -> Tensors:
+        return self._steps.update(objective, group, self._part)

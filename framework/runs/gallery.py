@@ -1,0 +1,62 @@
+"""The pictures and tables that a run has shown, in its `exhibits/` folder."""
+
+import json
+from collections.abc import Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+from PIL import Image
+
+from framework.evaluation.exhibits import Exhibit, Picture, Table
+from framework.evaluation.pictures import png_bytes
+from framework.files import replacing, write_text
+
+
+class Entry(NamedTuple):
+    step: int
+    name: str
+    path: Path  # of its description, which is written last; a picture's PNG lies beside it
+
+    def read(self) -> Exhibit:
+        fields = json.loads(self.path.read_bytes())
+        if "rows" in fields:
+            return Table(**fields)
+        with Image.open(self.path.with_suffix(".png")) as image:
+            return Picture(**fields, image=np.asarray(image))
+
+
+class Gallery:
+    def __init__(self, run_folder: Path) -> None:
+        self._folder = run_folder / "exhibits"
+
+    def add(self, step: int, exhibits: Sequence[Exhibit]) -> None:
+        for exhibit in exhibits:
+            path, fields = self._folder / f"{step:09d}-{exhibit.name}.json", exhibit._asdict()
+            if isinstance(exhibit, Picture):
+                with replacing(path.with_suffix(".png")) as partial:
+                    partial.write_bytes(png_bytes(fields.pop("image")))
+            write_text(path, json.dumps(fields))
+
+    def entries(self) -> list[Entry]:
+        """In the order of their steps."""
+        named = ((path, path.stem.split("-", 1)) for path in self._folder.glob("[0-9]*-*.json"))
+        return sorted(Entry(int(step), name, path) for path, (step, name) in named)
+
+    def rewind(self, step: int) -> None:
+        """Drop what came after `step`, since those steps will be taken again."""
+        for entry in self.entries():
+            if entry.step > step:
+                entry.path.unlink()
+                entry.path.with_suffix(".png").unlink(missing_ok=True)
+
+    def selection(self, most: int = 6) -> list[tuple[int, Exhibit]]:
+        """Of each name, at most so many that span the run, the newest first."""
+        by_name: dict[str, list[Entry]] = {}
+        for entry in self.entries():
+            by_name.setdefault(entry.name, []).insert(0, entry)
+        chosen = []
+        for entries in by_name.values():
+            places = np.linspace(0, len(entries) - 1, min(most, len(entries))).round()
+            chosen += [entries[int(place)] for place in places]
+        return [(entry.step, entry.read()) for entry in chosen]
