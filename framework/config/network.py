@@ -7,6 +7,7 @@ from typing import Any, ClassVar, Protocol
 from omegaconf import MISSING
 
 from framework.config.values import check_choice, require
+from framework.errors import UserError
 
 RESNET_BLOCKS = {  # depth: the number of blocks in each of the four groups
     10: (1, 1, 1, 1),
@@ -18,6 +19,11 @@ RESNET_BLOCKS = {  # depth: the number of blocks in each of the four groups
     200: (3, 24, 36, 3),
 }
 PRECISIONS = ("float32", "float64", "bfloat16", "float16")
+PUBLIC_MODELS = {  # library: the encoder that takes its models by name
+    "timm": "framework.engines.lightning.models.public.Timm",
+    "torchvision": "framework.engines.lightning.models.public.Torchvision",
+    "huggingface": "framework.engines.lightning.models.public.HuggingFace",
+}
 
 
 @dataclass
@@ -25,7 +31,7 @@ class NetworkSettings:
     """What the `model` group has in every recipe."""
 
     _target_: str = MISSING  # {engine} stands for the engine's name
-    name: str = MISSING  # for the run folder's name only
+    name: str = MISSING  # a public model's own; otherwise for the run folder's name only
 
     def check(self) -> None:
         """Raise `UserError` if the network cannot be built."""
@@ -48,12 +54,15 @@ class ModelSettings(NetworkSettings):
     """An image encoder."""
 
     _target_: str = "framework.engines.{engine}.models.resnet.ResNet"
-    depth: int = MISSING
+    depth: int = 0  # of a ResNet
     width: float = 1.0
     stem: str = "auto"  # imagenet or cifar; auto takes cifar up to 32 px
     sk_ratio: float = 0.0
     se_ratio: float = 0.0
     global_bn: bool = True  # BatchNorm statistics span all replicas
+    pretrained: bool = False  # a public model starts from its published weights
+    # Keyword arguments: a public model's, or all that a `_target_` outside Tandem is called with.
+    options: dict[str, Any] | None = None
 
     def check(self) -> None:
         check_model(self)
@@ -83,10 +92,37 @@ class Architecture:
         check_head(self.head)
 
 
+def library_of(model: NetworkSettings) -> str | None:
+    """The library that knows the model by `model.name`; None for any other network."""
+    return next((name for name, target in PUBLIC_MODELS.items() if target == model._target_), None)
+
+
+def is_plain(model: ModelSettings) -> bool:
+    """Whether `_target_` knows nothing of Tandem, and is called with `model.options` alone."""
+    return model.options is not None and not model._target_.startswith("framework.engines.")
+
+
+def check_engine(model: NetworkSettings, engine: str) -> None:
+    if (library := library_of(model)) and engine != "lightning":
+        raise UserError(
+            f"The {library} model {model.name} is a torch module, so engine={engine} cannot run "
+            "it.\nUse engine=lightning."
+        )
+
+
 def check_model(model: ModelSettings) -> None:
     """Refuse a `model` group that cannot be built. The depth of a user's encoder is its own."""
     if model._target_.endswith(".models.resnet.ResNet"):
         check_choice("model.depth", model.depth, tuple(RESNET_BLOCKS))
+    if library_of(model):
+        _check_public(model)
+    elif model.pretrained:
+        raise UserError(
+            f"model.pretrained=true, but {model._target_} has no published weights.\n"
+            "Use model=timm, torchvision or huggingface with a model.name, or init_from=RUN."
+        )
+    elif model.options and not is_plain(model):
+        raise UserError(f"model={model.name} takes no model.options. Remove them.")
     check_choice("model.stem", model.stem, ("auto", "imagenet", "cifar"))
     require(
         1 / 64 <= model.width < math.inf,
@@ -96,6 +132,16 @@ def check_model(model: ModelSettings) -> None:
     )
     for key, ratio in (("sk_ratio", model.sk_ratio), ("se_ratio", model.se_ratio)):
         require(0 <= ratio <= 1, f"model.{key}", ratio, "a number from 0 (off) to 1")
+
+
+def _check_public(model: ModelSettings) -> None:
+    require(bool(model.name.strip()), "model.name", repr(model.name), "the model's name")
+    for key in ("depth", "width", "stem", "sk_ratio", "se_ratio"):
+        if getattr(model, key) != getattr(ModelSettings, key):
+            raise UserError(
+                f"model.{key} shapes Tandem's own ResNets, and would not change {model.name}.\n"
+                "Leave it out. The library's own arguments go in +model.options.NAME=VALUE."
+            )
 
 
 def check_head(head: HeadSettings) -> None:
