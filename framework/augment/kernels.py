@@ -14,7 +14,13 @@ from numpy import float32 as f32
 from numpy import ndarray
 
 from framework.augment import simd
-from framework.augment.operations import BRIGHTNESS, CONTRAST, GREY_WEIGHTS, SATURATION
+from framework.augment.operations.looks import (
+    BRIGHTNESS,
+    CONTRAST,
+    GREY_WEIGHTS,
+    LUMA_WEIGHTS,
+    SATURATION,
+)
 
 _ROWS = 8  # output rows that are resampled together
 
@@ -56,15 +62,24 @@ def _clip(x: f32) -> f32:
 
 
 @_inner
-def _resampling(length: int, size: int, bicubic: bool, gain: float) -> tuple[ndarray, ndarray, int]:
-    """Pillow's antialiased filter: each output's first source index and its `taps` weights."""
-    scale = length / size
+def _resampling(
+    length: int, scaled: int, first: int, size: int, reflect: bool, bicubic: bool, gain: float
+) -> tuple[ndarray, ndarray, int]:
+    """Pillow's antialiased filter from `length` to `scaled` pixels, for `size` from `first` on.
+
+    The result is each output's first source index and its `taps` weights.
+    """
+    scale = length / scaled
     shrink = 1 / max(scale, 1.0)
     support = (2.0 if bicubic else 1.0) * max(scale, 1.0)
     taps = min(math.ceil(2 * support), length)
     starts, weights = np.empty(size, np.int64), np.empty(size * taps, f32)
     for i in range(size):
-        centre = (i + 0.5) * scale
+        place, factor = first + i, gain
+        if not 0 <= place < scaled:
+            period = max(2 * scaled - 2, 1)
+            place, factor = min(place % period, -place % period), gain if reflect else 0.0
+        centre = (place + 0.5) * scale
         starts[i] = start = min(max(int(centre - support + 0.5), 0), length - taps)
         total = 0.0
         for k in range(taps):
@@ -74,24 +89,25 @@ def _resampling(length: int, size: int, bicubic: bool, gain: float) -> tuple[nda
             weights[i * taps + k] = weight
             total += weight
         for k in range(taps):
-            weights[i * taps + k] *= f32(gain / total)
+            weights[i * taps + k] *= f32(factor / total)
     return starts, weights, taps
 
 
 @_inner
 def _resample(
-    planes: ndarray, size: int, pixels: ndarray, corner: int, stride: int, channels: int,
-    height: int, width: int, flip: bool, bicubic: bool, gain: float,
+    planes: ndarray, out_height: int, size: int, pixels: ndarray, corner: int, stride: int,
+    channels: int, box: ndarray, flip: bool, reflect: bool, bicubic: bool, gain: float,
 ) -> None:  # fmt: skip
     """The box that begins at `pixels[corner]`, unclipped: down the columns, then along the rows."""
-    tops, down, down_taps = _resampling(height, size, bicubic, gain)
-    lefts, along, along_taps = _resampling(width, size, bicubic, 1.0)
+    height, width = box[2], box[3]
+    tops, down, down_taps = _resampling(height, box[6], box[4], out_height, reflect, bicubic, gain)
+    lefts, along, along_taps = _resampling(width, box[7], box[5], size, reflect, bicubic, 1.0)
     length = width * channels
     pitch, out_pitch = length + 4, (size + 8) * channels  # with room for the discarded lanes
     tall = np.zeros(_ROWS * pitch, f32)
     done = np.zeros(_ROWS * out_pitch, f32)
-    for y in range(0, size, _ROWS):
-        rows = min(_ROWS, size - y)
+    for y in range(0, out_height, _ROWS):
+        rows = min(_ROWS, out_height - y)
         for row in range(rows):
             s, w = corner + tops[y + row] * stride, (y + row) * down_taps
             _filter(tall, row * pitch, pixels, s, stride, down, w, down_taps, length)
@@ -157,7 +173,7 @@ def _to_grey(red: ndarray, green: ndarray, blue: ndarray) -> None:
 
 
 @_inner
-def _blur(planes: ndarray, size: int, sigma: float, radius: int) -> None:
+def _blur(planes: ndarray, height: int, size: int, sigma: float, radius: int) -> None:
     radius = min(radius, int(5 * sigma))  # the weights beyond add up to less than 1e-5
     taps = 2 * radius + 1
     weights, total = np.empty(taps, f32), 0.0
@@ -167,14 +183,14 @@ def _blur(planes: ndarray, size: int, sigma: float, radius: int) -> None:
     for k in range(taps):
         weights[k] /= total
     pitch = size + radius  # neighbouring rows share the zeros between them
-    padded = np.zeros(size * pitch + radius, f32)
+    padded = np.zeros(height * pitch + radius, f32)
     for c in range(3):
         plane = planes[c]
-        for y in range(size):
-            top, bottom = max(y - radius, 0), min(y + radius + 1, size)
+        for y in range(height):
+            top, bottom = max(y - radius, 0), min(y + radius + 1, height)
             o, w = radius + y * pitch, top - y + radius
             _filter(padded, o, plane, top * size, size, weights, w, bottom - top, size)
-        for y in range(size):
+        for y in range(height):
             _filter(
                 plane, y * size, padded, y * pitch, np.int64(1), weights, np.int64(0), taps, size
             )
@@ -192,16 +208,36 @@ def _store(
         out[3 * i + 2] = (_clip(blue[i]) - b) * b_gain
 
 
+@_inner
+def _store_grey(
+    out: ndarray, red: ndarray, green: ndarray, blue: ndarray, mean: f32, inverse_std: f32
+) -> None:
+    r, _, b = LUMA_WEIGHTS
+    for i in range(len(red)):
+        grey = green[i] + f32(r) * (red[i] - green[i]) + f32(b) * (blue[i] - green[i])
+        out[i] = (_clip(grey) - mean) * inverse_std
+
+
+@_inner
+def _erase(out: ndarray, hole: ndarray, width: int, channels: int) -> None:
+    for y in range(hole[0], hole[0] + hole[2]):
+        first = (y * width + hole[1]) * channels
+        for i in range(first, first + hole[3] * channels):
+            out[i] = 0
+
+
 @njit(nogil=True, fastmath={"nnan", "nsz"}, error_model="numpy")
 def render_views(
-    out: ndarray,  # [rows, views, size * size * 3]
+    out: ndarray,  # [rows, views, height * width * len(mean)]
     images: ndarray,  # [N, H, W, C]
     ids: ndarray,  # [rows], into `images`
-    boxes: ndarray,  # [rows, views, 4]: top, left, height, width
-    switches: ndarray,  # [rows, views, 7]: the colour order, then flip, jitter, grey
+    boxes: ndarray,  # [rows, views, 8]: the box, then the window
+    switches: ndarray,  # [rows, views, 11]: the colour order, flip, jitter, grey, then the hole
     amounts: ndarray,  # [rows, views, 5]: the colour amounts, then sigma
-    size: int,
+    out_height: int,
+    out_width: int,
     gain: float,  # 1 over the source's value for white
+    reflect: bool,
     bicubic: bool,
     additive_brightness: bool,
     blur_radius: int,
@@ -209,7 +245,7 @@ def render_views(
     inverse_std: ndarray,
 ) -> None:
     count, full_height, full_width, channels = images.shape
-    area = size * size
+    area = out_height * out_width
     planes = np.empty((3, area + 24), f32)  # a row's last vector may reach past its end
     red, green, blue = rgb = planes[0, :area], planes[1, :area], planes[2, :area]
     for row in range(len(ids)):
@@ -217,14 +253,16 @@ def render_views(
             box, switch, amount = boxes[row, view], switches[row, view], amounts[row, view]
             top, left, height, width = box[0], box[1], box[2], box[3]
             spare = min(top, left, full_height - top - height, full_width - left - width)
-            if min(spare, height - 1, width - 1, ids[row], count - 1 - ids[row]) < 0:
+            shortest = min(height, width, box[6], box[7])
+            if min(spare, shortest - 1, ids[row], count - 1 - ids[row]) < 0:
                 raise ValueError("A crop is empty or lies outside its image.")
             stride = full_width * channels
             corner = (ids[row] * full_height + top) * stride + left * channels
             flip = switch[4] != 0
             _resample(
-                planes, size, images, corner, stride, channels, height, width, flip, bicubic, gain
-            )
+                planes, out_height, out_width, images, corner, stride, channels, box, flip,
+                reflect, bicubic, gain,
+            )  # fmt: skip
             for plane in rgb:
                 _affine(plane, f32(1), f32(0))
             for turn in range(4 if switch[5] else 0):
@@ -246,13 +284,25 @@ def render_views(
             if switch[6]:
                 _to_grey(red, green, blue)
             if amount[4] > 0:
-                _blur(planes, size, amount[4], blur_radius)
-            _store(out[row, view], red, green, blue, mean, inverse_std)
+                _blur(planes, out_height, out_width, amount[4], blur_radius)
+            if len(mean) == 3:
+                _store(out[row, view], red, green, blue, mean, inverse_std)
+            else:
+                _store_grey(out[row, view], red, green, blue, mean[0], inverse_std[0])
+            if switch[9]:
+                _erase(out[row, view], switch[7:], out_width, len(mean))
 
 
 # Numba caches beside this file, else in the user's cache folder; with neither, it compiles anew.
 # It notices changes in this file only, so what else is compiled in goes into the entry's name.
 with contextlib.suppress(RuntimeError, OSError):
-    _imported = inspect.getsource(simd), BRIGHTNESS, CONTRAST, SATURATION, GREY_WEIGHTS
+    _imported = (
+        inspect.getsource(simd),
+        BRIGHTNESS,
+        CONTRAST,
+        SATURATION,
+        GREY_WEIGHTS,
+        LUMA_WEIGHTS,
+    )
     render_views.py_func.__qualname__ += f"_{zlib.crc32(repr(_imported).encode()):x}"
     render_views.enable_caching()

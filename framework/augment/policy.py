@@ -13,17 +13,20 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from framework.augment.callables import UserOperation, takes_generator
-from framework.augment.operations import (
+from framework.augment.operations.base import Box, Operation, Size, Stage
+from framework.augment.operations.crops import Resize, Window
+from framework.augment.operations.erasing import Cutout, RandomErasing
+from framework.augment.operations.looks import (
+    AlternatingFlip,
     Blur,
-    Box,
     Color,
     ColorDistortion,
     Flip,
     Normalize,
-    Operation,
-    Resize,
-    Stage,
+    Visit,
 )
+from framework.augment.operations.mixing import Blend, Mix, Repeat
+from framework.augment.operations.windows import PadCrop
 from framework.data import keys
 from framework.data.arrays import Array, Arrays
 from framework.errors import UserError
@@ -37,6 +40,9 @@ _FIELDS = {
     Stage.COLOR: "color",
     Stage.BLUR: "blur",
     Stage.NORMALIZE: "normalize",
+    Stage.ERASE: "erase",
+    Stage.MIX: "mix",
+    Stage.REPEAT: "repeat",
 }
 
 
@@ -46,38 +52,58 @@ class Look(NamedTuple):
     flip: Array  # bool
     color: Color
     sigma: Array  # float64; 0 for no blur
+    hole: Box | tuple[()]  # set to 0 after normalising; () if the policy erases nothing
 
 
 @dataclass(frozen=True)
 class Policy:
     """An operation that is None is left out by renderers, and draws as if it never applied.
 
-    Drawing has two parts, since only the box needs the source image's size:
+    Drawing has several parts, since only the geometry needs the source image's size:
 
-        key = policy.keys(xp, seed, epoch, position)    # [...] -> [..., views or 1]
-        box = policy.draw_box(xp, key, height, width)   # sizes are scalars or [...]
-        look = policy.draw_look(xp, key)
+        key = policy.keys(xp, seed, epoch, position)         # [...] -> [..., views or 1]
+        box = policy.draw_box(xp, key, height, width)        # sizes are scalars or [...]
+        window = policy.draw_window(xp, key, height, width)
+        look = policy.draw_look(xp, key, Visit(seed, epoch, id))
+        blend = policy.draw_blend(xp, key)                   # [...], if it mixes
     """
 
-    image_size: int
+    size: Size
     views: int | None  # None: one view, and no axis for it in a batch
+    channels: int = 3
     crop: Resize = field(default_factory=Resize)
-    flip: Flip | None = None
+    flip: Flip | AlternatingFlip | None = None
     color: ColorDistortion | None = None
     blur: Blur | None = None
     normalize: Normalize | None = None
+    erase: Cutout | RandomErasing | None = None
+    mix: Mix | None = None
+    repeat: Repeat | None = None
     before: tuple[UserOperation, ...] = ()  # on the source image
     after: tuple[UserOperation, ...] = ()  # on the view, before it is normalised
 
     @property
     def shape(self) -> tuple[int, ...]:
         """The shape of one row of a batch's `image`."""
-        image = (self.image_size, self.image_size, 3)
+        image = (*self.size, self.channels)
         return image if self.views is None else (self.views, *image)
 
     @property
     def blur_radius(self) -> int:
-        return self.image_size // 10 // 2
+        return min(self.size) // 10 // 2
+
+    @property
+    def padding(self) -> str | None:
+        """What lies beyond the resampled box, zeros or reflect; None if no window gets there."""
+        return self.crop.mode if isinstance(self.crop, PadCrop) else None
+
+    @property
+    def moments(self) -> np.ndarray:
+        """The mean and the standard deviation that normalise each channel: [2, channels]."""
+        moments = (
+            (self.normalize.mean, self.normalize.std) if self.normalize else ([0] * 3, [1] * 3)
+        )
+        return np.array(moments, np.float32)[:, : self.channels].copy()
 
     @property
     def host_only(self) -> bool:
@@ -89,25 +115,42 @@ class Policy:
         return keys.words(xp, key, self.views or 1)
 
     def draw_box(self, xp: Arrays, key: Array, height: Array, width: Array) -> Box:
-        height, width = (xp.integers(side)[..., None] + key * 0 for side in (height, width))
-        return self.crop.draw(xp, stage_key(xp, key, Stage.CROP), height, width, self.image_size)
+        return self.crop.draw(xp, *_geometry(xp, key, height, width), self.size)
 
-    def draw_look(self, xp: Arrays, key: Array) -> Look:
-        flip = self.flip or Flip(probability=0)
+    def draw_window(self, xp: Arrays, key: Array, height: Array, width: Array) -> Window:
+        return self.crop.window(xp, *_geometry(xp, key, height, width), self.size)
+
+    def draw_look(self, xp: Arrays, key: Array, visit: Visit | None = None) -> Look:
+        """Only an alternating flip needs `visit`."""
+        if isinstance(self.flip, AlternatingFlip):
+            assert visit is not None
+            flip = self.flip.draw(xp, visit, self.views or 1)
+        else:
+            flip = (self.flip or Flip(probability=0)).draw(xp, stage_key(xp, key, Stage.FLIP))
         color = self.color or ColorDistortion(strength=0)
         blur = self.blur or Blur(probability=0)
         return Look(
-            flip.draw(xp, stage_key(xp, key, Stage.FLIP)),
+            flip,
             color.draw(xp, stage_key(xp, key, Stage.COLOR)),
             blur.draw(xp, stage_key(xp, key, Stage.BLUR)),
+            self.erase.draw(xp, stage_key(xp, key, Stage.ERASE), self.size) if self.erase else (),
         )
 
+    def draw_blend(self, xp: Arrays, key: Array) -> Blend:
+        assert self.mix is not None
+        return self.mix.draw(xp, stage_key(xp, key[..., 0], Stage.MIX), self.size)
+
     def to_display(self, images: np.ndarray) -> np.ndarray:
-        """Rendered images [..., 3] as uint8, without the normalisation."""
-        pixels = np.asarray(images, np.float32)
-        if self.normalize:
-            pixels = pixels * np.array(self.normalize.std) + np.array(self.normalize.mean)
+        """Rendered images [..., channels] as uint8, without the normalisation."""
+        mean, std = self.moments
+        pixels = np.asarray(images, np.float32) * std + mean
         return np.rint(pixels.clip(0, 1) * 255).astype(np.uint8)
+
+
+def _geometry(xp: Arrays, key: Array, height: Array, width: Array) -> tuple[Array, Array, Array]:
+    """The crop's key, and the source's height and width in its shape."""
+    height, width = (xp.integers(side)[..., None] + key * 0 for side in (height, width))
+    return stage_key(xp, key, Stage.CROP), height, width
 
 
 def stage_key(xp: Arrays, key: Array, stage: Stage) -> Array:
@@ -118,16 +161,24 @@ def stage_key(xp: Arrays, key: Array, stage: Stage) -> Array:
 def build_policy(
     operations: list[dict],
     *,
-    image_size: int,
+    image_size: int | Sequence[int],
     views: int | None,
+    channels: int = 3,
     setting: str = "augmentation.train",
 ) -> Policy:
-    """Check and assemble `operations`. `setting` is the key that messages name."""
-    if image_size < 1:
+    """Check and assemble `operations`. `setting` is the key that messages name.
+
+    `image_size` is a square's side, or a height and a width.
+    """
+    height, width = image_size if isinstance(image_size, Sequence) else (image_size, image_size)
+    size = height, width
+    if min(size) < 1:
         raise UserError(f"image_size={image_size} is impossible.\nMake it at least 1.")
+    if channels not in (1, 3):
+        raise UserError(f"Images of {channels} channels are impossible.\nUse 1 or 3.")
     if views is not None and views < 1:
         raise UserError(f"{views} views of an image are impossible.\nAsk for at least 1.")
-    built = [_build(entry, f"{setting}.{index}") for index, entry in enumerate(operations)]
+    built = [_build(entry, f"{setting}.{index}", size) for index, entry in enumerate(operations)]
     first = next((i for i, op in enumerate(built) if isinstance(op, Operation)), 0)
     if not (built and isinstance(built[first], Resize)):
         first = 0
@@ -140,9 +191,9 @@ def build_policy(
             name, previous = (operations[i]["_target_"].split(".")[-1] for i in (index, index - 1))
             raise UserError(
                 f"{setting}.{index}: {name} cannot come after {previous}.\n"
-                "List at most one of each, in this order: a crop or Resize, Flip, "
-                "ColorDistortion, Blur, Normalize.\n"
-                "Your own operations go before the crop, or last but for Normalize."
+                "List at most one of each, in this order: a crop or Resize, a flip, "
+                "ColorDistortion, Blur, Normalize, Cutout or RandomErasing, Mix, Repeat.\n"
+                "Your own operations go before the crop, or just before Normalize's place."
             )
         reached = stage
         if stage == Stage.CALLABLE:
@@ -150,13 +201,24 @@ def build_policy(
         else:
             parts[_FIELDS[stage]] = operation
 
-    policy = Policy(image_size, views, **parts)
+    policy = Policy(size, views, channels, **parts)
+    normalize = policy.normalize
+    if channels == 1 and normalize and len({*normalize.mean}) + len({*normalize.std}) > 2:
+        raise UserError(
+            f"{setting}: Normalize has values for three colours, but the images are grey.\n"
+            "Give it one mean and one std."
+        )
+    if policy.mix and views is not None:
+        raise UserError(
+            f"{setting}: Mix blends labelled images, and this task compares views of one.\n"
+            "Remove it, or choose another augmentation."
+        )
     if policy.blur and policy.blur.probability and not policy.blur_radius:
         logger.warning("%s: Blur does nothing below image_size=20.", setting)
     return policy
 
 
-def _build(entry: Any, setting: str) -> Operation | UserOperation:
+def _build(entry: Any, setting: str, size: Size) -> Operation | UserOperation:
     if not isinstance(entry, Mapping) or not isinstance(entry.get("_target_"), str):
         raise UserError(
             f"{setting} is {entry!r}, which names no operation.\n"
@@ -167,7 +229,9 @@ def _build(entry: Any, setting: str) -> Operation | UserOperation:
     where = f"{setting} ({entry['_target_'].split('.')[-1]})"
     try:
         if inspect.isclass(target) and issubclass(target, Operation):
-            return target(**_typed(target, arguments))
+            operation = target(**_typed(target, arguments))
+            operation.check_size(size)
+            return operation
         return UserOperation(_bind(target, arguments), where)
     except (TypeError, ValueError) as error:
         raise UserError(f"{where}: {error}.\nChange it in {setting}.") from error

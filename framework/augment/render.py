@@ -2,18 +2,22 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from typing import NamedTuple
 
 import numpy as np
 
 from framework.augment.kernels import render_views
-from framework.augment.operations import Stage
+from framework.augment.operations.base import Size, Stage
+from framework.augment.operations.looks import LUMA_WEIGHTS, Visit
+from framework.augment.operations.mixing import Blend
 from framework.augment.policy import Policy, stage_key
 from framework.data import keys
 from framework.data.arrays import NUMPY
 
 _WHITE = {np.dtype(np.uint8): 255, np.dtype(np.uint16): 65535, np.dtype(np.float32): 1}
+_HOLE = slice(7, 11)  # of the switches
 
 
 class Draws(NamedTuple):
@@ -29,20 +33,20 @@ class Draws(NamedTuple):
 
 
 class HostRenderer:
-    """Threads may share one. `out` is always C-contiguous float32 [rows, views, size, size, 3]."""
+    """Threads may share one. `out` is always C-contiguous float32 [rows, views, H, W, channels]."""
 
     def __init__(self, policy: Policy) -> None:
         self.policy = policy
-        normalize = policy.normalize
-        self._mean = np.array(normalize.mean if normalize else [0] * 3, np.float32)
-        self._inverse_std = 1 / np.array(normalize.std if normalize else [1] * 3, np.float32)
+        self._mean, std = policy.moments
+        self._inverse_std = 1 / std
 
-    def draw(self, key: np.ndarray, size: tuple[int, int] | None = None) -> Draws:
+    def draw(self, key: np.ndarray, size: Size | None = None, visit: Visit | None = None) -> Draws:
         """Draw for `key` [rows, views]; boxes too, given the size that all the images have."""
-        flip, color, sigma = self.policy.draw_look(NUMPY, key)
+        flip, color, sigma, hole = self.policy.draw_look(NUMPY, key, visit)
+        switches = np.stack([flip, color.jitter, color.grey, *(hole or [key * 0] * 4)], -1)
         return Draws(
             key,
-            np.concatenate([color.order, np.stack([flip, color.jitter, color.grey], -1)], -1),
+            np.concatenate([color.order, switches], -1),
             np.concatenate([color.amounts, sigma[..., None]], -1),
             None if size is None else self._boxes(key, *size),
         )
@@ -54,38 +58,39 @@ class HostRenderer:
         if self.policy.before:
             self.render_each(out, list(images[ids]), draws)
         else:
-            self._run_kernel(out, images, ids, draws)
-            self._finish(out, draws)
+            with self._canvas(out, draws) as (canvas, draws):
+                self._run_kernel(canvas, images, ids, draws)
 
     def render_each(self, out: np.ndarray, images: Sequence[np.ndarray], draws: Draws) -> None:
         """Render images [H, W, C] of any sizes."""
         only = np.zeros(1, np.int64)
-        if self.policy.before:
-            for row, view in np.ndindex(draws.key.shape):
-                at = slice(row, row + 1), slice(view, view + 1)
-                image = self._prepare(images[row], draws.key[row, view])
-                boxes = self._boxes(draws.key[at], *image.shape[:2])
-                self._run_kernel(
-                    out[at], image[None], only, draws.select(*at)._replace(boxes=boxes)
-                )
-        else:
-            heights, widths = np.array([image.shape[:2] for image in images]).T
-            draws = draws._replace(boxes=self._boxes(draws.key, heights, widths))
-            for row, image in enumerate(images):
-                rows = slice(row, row + 1)
-                self._run_kernel(out[rows], image[None], only, draws.select(rows))
-        self._finish(out, draws)
+        with self._canvas(out, draws) as (canvas, draws):
+            if self.policy.before:
+                for row, view in np.ndindex(draws.key.shape):
+                    at = slice(row, row + 1), slice(view, view + 1)
+                    image = self._prepare(images[row], draws.key[row, view])
+                    boxes = self._boxes(draws.key[at], *image.shape[:2])
+                    own = draws.select(*at)._replace(boxes=boxes)
+                    self._run_kernel(canvas[at], image[None], only, own)
+            else:
+                heights, widths = np.array([image.shape[:2] for image in images]).T
+                draws = draws._replace(boxes=self._boxes(draws.key, heights, widths))
+                for row, image in enumerate(images):
+                    rows = slice(row, row + 1)
+                    self._run_kernel(canvas[rows], image[None], only, draws.select(rows))
 
     def _boxes(self, key: np.ndarray, height: object, width: object) -> np.ndarray:
-        return np.stack(self.policy.draw_box(NUMPY, key, height, width), -1)
+        box = self.policy.draw_box(NUMPY, key, height, width)
+        return np.stack([*box, *self.policy.draw_window(NUMPY, key, height, width)], -1)
 
     def _run_kernel(
         self, out: np.ndarray, images: np.ndarray, ids: np.ndarray, draws: Draws
     ) -> None:
-        policy, size = self.policy, self.policy.image_size
+        policy = self.policy
+        shape = (len(ids), draws.key.shape[1], *policy.size, 3 if policy.after else policy.channels)
         if images.dtype not in _WHITE or images.ndim != 4 or images.shape[3] not in (1, 3):
             raise ValueError(f"Cannot render {images.dtype} images of shape {images.shape[1:]}.")
-        if out.shape != (len(ids), draws.key.shape[1], size, size, 3) or not out.flags.c_contiguous:
+        if out.shape != shape or not out.flags.c_contiguous:
             raise ValueError(f"Cannot render {len(ids)} images into an array of {out.shape}.")
         assert draws.boxes is not None
         images = np.ascontiguousarray(images).view()
@@ -97,8 +102,9 @@ class HostRenderer:
             draws.boxes,
             draws.switches,
             draws.amounts,
-            size,
+            *policy.size,
             1 / _WHITE[images.dtype],
+            policy.padding == "reflect",
             policy.crop.interpolation == "bicubic",
             bool(policy.color and policy.color.additive_brightness),
             policy.blur_radius,
@@ -113,18 +119,40 @@ class HostRenderer:
             image = operation(image, seed, keep_size=False)
         return image
 
-    def _finish(self, out: np.ndarray, draws: Draws) -> None:
-        """Apply the user's other operations, and the normalisation that waited for them."""
+    @contextmanager
+    def _canvas(self, out: np.ndarray, draws: Draws) -> Iterator[tuple[np.ndarray, Draws]]:
+        """What the kernel is to fill, and how. The user's later operations are applied on exit."""
         if not self.policy.after:
+            yield out, draws
             return
+        canvas = np.empty((*out.shape[:-1], 3), np.float32)
+        unerased = draws.switches.copy()
+        unerased[..., _HOLE] = 0
+        yield canvas, draws._replace(switches=unerased)
         seeds = self._seeds(draws.key)
         for row, view in np.ndindex(draws.key.shape):
-            image = out[row, view].copy()
+            image = canvas[row, view]
             own_seeds = seeds[row][view][len(self.policy.before) :]
             for operation, seed in zip(self.policy.after, own_seeds, strict=True):
                 image = operation(image, seed, keep_size=True)
+            if self.policy.channels == 1:
+                image = np.dot(image, LUMA_WEIGHTS)[..., None]
             out[row, view] = (image - self._mean) * self._inverse_std
+            top, left, height, width = draws.switches[row, view, _HOLE]
+            out[row, view, top : top + height, left : left + width] = 0
 
     def _seeds(self, key: np.ndarray) -> list:
         count = len(self.policy.before) + len(self.policy.after)
         return keys.words(NUMPY, stage_key(NUMPY, key, Stage.CALLABLE), count).tolist()
+
+
+def blend_pairs(images: np.ndarray, blend: Blend, rows: slice) -> None:
+    """Mix images [2n, H, W, C] with their partners in place, by those `rows` of the draws."""
+    patches = np.stack([side[rows] for side in blend.patch], -1).tolist()
+    opacities = blend.opacity[rows].tolist()
+    for first in range(0, len(images), 2):
+        difference = images[first + 1] - images[first]
+        for row, sign in ((first, 1), (first + 1, -1)):
+            top, left, height, width = patches[row]
+            patch = slice(top, top + height), slice(left, left + width)
+            images[row][patch] += sign * opacities[row] * difference[patch]

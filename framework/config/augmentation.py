@@ -14,6 +14,7 @@ _SHORTCUTS = {
     "flip": (("Flip",), "probability"),
     "strength": (("ColorDistortion",), "strength"),
     "blur": (("Blur",), "probability"),
+    "cutout": (("Cutout",), "size"),
 }
 
 
@@ -27,6 +28,7 @@ class AugmentationSettings:
     flip: float | None = None  # a probability
     strength: float | None = None  # of the colour distortion
     blur: float | None = None  # a probability
+    cutout: int | None = None  # the side of the hole, in pixels; 0 for none
 
 
 def check_augmentation(settings: AugmentationSettings) -> None:
@@ -35,10 +37,11 @@ def check_augmentation(settings: AugmentationSettings) -> None:
     for name in _SHORTCUTS:
         value = getattr(settings, name)
         if value is not None and not any(_uses(entry, name, value) for entry in entries):
+            example = "cifar" if name == "cutout" else "simclr"
             raise UserError(
                 f"augmentation.{name}={value} would have no effect: no operation of this policy "
                 "uses it.\n"
-                "Choose a policy that does (augmentation=simclr), or unset it with "
+                f"Choose a policy that does (augmentation={example}), or unset it with "
                 f"augmentation.{name}=null."
             )
 

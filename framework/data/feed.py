@@ -98,6 +98,13 @@ class Feed:
     shuffled: bool = True
     streaming: bool = False
 
+    def __post_init__(self) -> None:
+        if not self.shuffled and (self.policy.mix or self.policy.repeat):
+            raise UserError(
+                "Mix and Repeat are for training: evaluation sees each image once, by itself.\n"
+                "Remove them from augmentation.eval."
+            )
+
     def __len__(self) -> int:
         return max(0, self.stop - self.start)
 
@@ -116,12 +123,20 @@ class Feed:
     def columns(self, replicas: int) -> dict[str, Column]:
         check_batch_divides(self.batch_size, replicas)
         rows = self.batch_size // replicas
-        return {
+        columns = {
             "image": Column((rows, *self.policy.shape), np.float32),
             "label": Column((rows,), np.int64),
             "id": Column((rows,), np.int64),
             "mask": Column((rows,), np.bool_),
         }
+        if not self.policy.mix:
+            return columns
+        if rows % 2:
+            raise UserError(
+                f"Mix blends images in pairs, but each device would get {rows} at a time.\n"
+                "Use a batch_size that is a multiple of 2 x hardware.devices x accumulate."
+            )
+        return columns | {"mix_label": columns["label"], "mix_weight": Column((rows,), np.float32)}
 
     def check_loader(self, name: str) -> None:
         from framework.data.graph_support import check_graph_feed

@@ -10,7 +10,7 @@ from framework.data.arrays import NUMPY, Array, Arrays
 _WORD = 2**32
 
 # What a seed is used for. Each use has a stream of its own.
-ORDER, DRAWS = 1, 2
+ORDER, DRAWS, FLIPS, SEEDS = 1, 2, 3, 4
 
 
 def scramble(xp: Arrays, word: Array) -> Array:
@@ -34,6 +34,12 @@ def fold(xp: Arrays, key: Array, number: Array) -> Array:
 def root(xp: Arrays, seed: int, use: int) -> Array:
     """The first key of a stream."""
     return xp.integers(int(fold(NUMPY, NUMPY.integers(use), seed % 2**62)))
+
+
+def substream(seed: int, number: int) -> int:
+    """A seed whose order and draws are independent of `seed`'s, and of its other substreams'."""
+    high, low = words(NUMPY, fold(NUMPY, root(NUMPY, seed, SEEDS), number), 2).tolist()
+    return high // 4 * _WORD + low
 
 
 def words(xp: Arrays, key: Array, count: int, first: int = 0) -> Array:

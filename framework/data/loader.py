@@ -13,6 +13,7 @@ from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
+from framework.augment.operations.looks import Visit
 from framework.data.arrays import NUMPY
 from framework.data.feed import Batch, Feed, Shard
 from framework.data.order import batch_rows, shard_size
@@ -20,6 +21,7 @@ from framework.data.source import InMemory
 from framework.errors import UserError
 
 if TYPE_CHECKING:
+    from framework.augment.operations.mixing import Blend
     from framework.augment.render import Draws
 
 _PLAN_ROWS = 4096  # order and draws are computed for many steps at once, which spares the GIL
@@ -32,6 +34,7 @@ class _Plan(NamedTuple):
 
     ids: np.ndarray
     draws: Draws
+    blend: Blend | None
 
 
 class _Job(NamedTuple):
@@ -70,17 +73,20 @@ def host_batches(
 
 class _Workers:
     def __init__(self, feed: Feed, shard: Shard, threads: int) -> None:
-        from framework.augment.render import HostRenderer  # Numba is slow to import
+        from framework.augment.render import HostRenderer, blend_pairs  # Numba is slow to import
 
         self.feed, self.shard = feed, shard
         self.rows = shard_size(feed.batch_size, shard)
-        self.renderer = HostRenderer(feed.policy)
+        self.columns = feed.columns(shard.parts)
+        self.renderer, self.blend_pairs = HostRenderer(feed.policy), blend_pairs
         storage = feed.source.storage()
         self.memory = None
         if isinstance(storage, InMemory):
             self.memory = InMemory(np.ascontiguousarray(storage.images), storage.labels)
         most = max(1, _CHUNK_VALUES // math.prod(feed.policy.shape))
         self.chunk_rows = min(most, math.ceil(self.rows / threads))
+        if feed.policy.mix:
+            self.chunk_rows += self.chunk_rows % 2  # partners stay together
         self.spare: deque[np.ndarray] = deque(maxlen=2)
         self.stopping = threading.Event()
         self.pool = ThreadPoolExecutor(threads, thread_name_prefix="loader")
@@ -97,10 +103,8 @@ class _Workers:
                 if later := steps[index + span : index + 2 * span]:
                     upcoming = self.pool.submit(self._plan, later)
             batch = {
-                "image": self._images(),
-                "label": np.full(self.rows, -1, np.int64),
-                "id": np.empty(self.rows, np.int64),
-                "mask": np.empty(self.rows, bool),
+                name: self._images() if name == "image" else np.empty(self.rows, column.dtype)
+                for name, column in self.columns.items()
             }
             chunks = []
             for first in range(0, self.rows, self.chunk_rows):
@@ -124,19 +128,27 @@ class _Workers:
 
     def _plan(self, steps: range) -> _Plan:
         rows = batch_rows(NUMPY, self.feed, np.array(steps), self.shard)
-        key = self.feed.policy.keys(
-            NUMPY, self.feed.seed, rows.epoch.ravel(), rows.position.ravel()
-        )
+        policy, visit = self.feed.policy, Visit(self.feed.seed, rows.epoch.ravel(), rows.id.ravel())
+        key = policy.keys(NUMPY, visit.seed, visit.epoch, rows.position.ravel())
         size = self.memory.images.shape[1:3] if self.memory else None
-        return _Plan(rows.id.ravel(), self.renderer.draw(key, size))
+        blend = policy.draw_blend(NUMPY, key) if policy.mix else None
+        return _Plan(visit.id, self.renderer.draw(key, size, visit), blend)
 
     def _fill(self, part: Batch, planned: Future[_Plan], offset: int) -> None:
         """Fill some rows of a batch, which begin at `offset` in the plan."""
         plan = planned.result()
+        self._render(part, plan, offset)
+        if plan.blend and not self.stopping.is_set():
+            rows = slice(offset, offset + len(part["id"]))
+            self.blend_pairs(part["image"], plan.blend, rows)
+            part["mix_label"][:] = part["label"].reshape(-1, 2)[:, ::-1].ravel()
+            part["mix_weight"][:] = plan.blend.weight[rows]
+
+    def _render(self, part: Batch, plan: _Plan, offset: int) -> None:
         part["id"][:] = plan.ids[offset : offset + len(part["id"])]
         part["mask"][:] = part["id"] >= 0
         count = int(np.count_nonzero(part["mask"]))  # padding comes last
-        part["image"][count:] = 0
+        part["image"][count:], part["label"][count:] = 0, -1
         if not count:
             return
         ids, labels = part["id"][:count], part["label"][:count]

@@ -57,4 +57,5 @@ def batch_rows(xp: Arrays, feed: Feed, step: Array, shard: Shard = Shard()) -> R
     if size == 0:
         raise UserError("The training split has no examples.\nCheck dataset.train_split.")
     epoch, position = place // size, place % size
-    return Rows(epoch, position, permute(xp, position, size, feed.seed, epoch), place >= 0)
+    original = feed.policy.repeat.original(position) if feed.policy.repeat else position
+    return Rows(epoch, position, permute(xp, original, size, feed.seed, epoch), place >= 0)

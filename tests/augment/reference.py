@@ -10,6 +10,7 @@ import numpy as np
 from matplotlib.colors import hsv_to_rgb, rgb_to_hsv
 from PIL import Image
 
+from framework.augment.operations.looks import Visit
 from framework.augment.policy import build_policy
 from framework.data.arrays import NUMPY
 from framework.data.feed import Feed, Shard
@@ -20,12 +21,12 @@ TOLERANCE = 0.25 / 255
 
 
 def resize(image, size, interpolation):
-    """[H, W, C] floats -> [size, size, C], by Pillow in mode F."""
+    """[H, W, C] floats -> [*size, C], by Pillow in mode F."""
     resample = {"bilinear": Image.Resampling.BILINEAR, "bicubic": Image.Resampling.BICUBIC}
     planes = [
         Image.fromarray(np.ascontiguousarray(p, np.float32)) for p in image.transpose(2, 0, 1)
     ]
-    resized = [plane.resize((size, size), resample[interpolation]) for plane in planes]
+    resized = [plane.resize(size[::-1], resample[interpolation]) for plane in planes]
     return np.stack(resized, -1).astype(np.float64)
 
 
@@ -55,17 +56,30 @@ def to_grey(image):
 
 
 def blur(image, sigma):
-    size = len(image)
-    radius = size // 10 // 2
+    height, width, _ = image.shape
+    radius = min(height, width) // 10 // 2
     weights = np.exp(-(np.arange(-radius, radius + 1) ** 2) / (2 * sigma**2))
     weights /= weights.sum()
     padded = np.pad(image, [(radius, radius), (radius, radius), (0, 0)])
-    padded = sum(weight * padded[k : k + size] for k, weight in enumerate(weights))
-    return sum(weight * padded[:, k : k + size] for k, weight in enumerate(weights))
+    padded = sum(weight * padded[k : k + height] for k, weight in enumerate(weights))
+    return sum(weight * padded[:, k : k + width] for k, weight in enumerate(weights))
 
 
-def render(policy, image, box, look):
-    """All views [views, size, size, 3] of one uint8 or uint16 image, for draws of shape [views]."""
+def take_window(image, top, left, size, padding):
+    reach = max(0, -top, -left, top + size[0] - image.shape[0], left + size[1] - image.shape[1])
+    if reach:
+        mode = {"zeros": "constant", "reflect": "reflect"}[padding]
+        image = np.pad(image, [(reach, reach), (reach, reach), (0, 0)], mode)
+    return image[top + reach :, left + reach :][: size[0], : size[1]]
+
+
+def inside(box, at):
+    top, left, height, width = (side[at] for side in box)
+    return slice(top, top + height), slice(left, left + width)
+
+
+def render(policy, image, box, window, look):
+    """All views [views, H, W, C] of one uint8 or uint16 image, for draws of shape [views]."""
     pixels = np.broadcast_to(image / np.iinfo(image.dtype).max, (*image.shape[:2], 3))
     additive = bool(policy.color and policy.color.additive_brightness)
     adjustments = [
@@ -75,9 +89,9 @@ def render(policy, image, box, look):
         adjust_hue,
     ]
     views = []
-    for view, (top, left, height, width) in enumerate(zip(*box, strict=True)):
-        x = pixels[top : top + height, left : left + width]
-        x = resize(x, policy.image_size, policy.crop.interpolation).clip(0, 1)
+    for view, (top, left, *scaled) in enumerate(np.stack(window, -1).tolist()):
+        x = resize(pixels[inside(box, view)], tuple(scaled), policy.crop.interpolation).clip(0, 1)
+        x = take_window(x, top, left, policy.size, policy.padding).copy()
         if look.flip[view]:
             x = x[:, ::-1]
         if look.color.jitter[view]:
@@ -87,9 +101,13 @@ def render(policy, image, box, look):
             x = to_grey(x).clip(0, 1)
         if look.sigma[view]:
             x = blur(x, look.sigma[view]).clip(0, 1)
+        if policy.channels == 1:
+            x = np.repeat((x @ [0.299, 0.587, 0.114])[..., None], 3, -1)
         if policy.normalize:
             x = (x - policy.normalize.mean) / policy.normalize.std
-        views.append(x)
+        if look.hole:
+            x[inside(look.hole, view)] = 0
+        views.append(x[..., : policy.channels])
     return np.stack(views)
 
 
@@ -102,16 +120,34 @@ def expected_batch(feed, step, shard=Shard()):  # noqa: B008
         image, labels[row] = feed.source[int(rows.id[row])]
         key = policy.keys(NUMPY, feed.seed, rows.epoch[row], rows.position[row])
         box = policy.draw_box(NUMPY, key, *image.shape[:2])
-        images[row] = render(policy, image, box, policy.draw_look(NUMPY, key)).reshape(policy.shape)
-    return {"image": images, "label": labels, "id": rows.id, "mask": rows.mask}
+        window = policy.draw_window(NUMPY, key, *image.shape[:2])
+        look = policy.draw_look(NUMPY, key, Visit(feed.seed, rows.epoch[row], rows.id[row]))
+        images[row] = render(policy, image, box, window, look).reshape(policy.shape)
+    batch = {"image": images, "label": labels, "id": rows.id, "mask": rows.mask}
+    if not policy.mix:
+        return batch
+    blend = policy.draw_blend(NUMPY, policy.keys(NUMPY, feed.seed, rows.epoch, rows.position))
+    partners, shares = np.arange(len(images)) ^ 1, np.zeros(images.shape)
+    for row, share in enumerate(shares):
+        share[inside(blend.patch, row)] = blend.opacity[row]
+    return batch | {
+        "image": images * (1 - shares) + images[partners] * shares,
+        "mix_label": labels[partners],
+        "mix_weight": shares.mean(axis=(1, 2, 3)).astype(np.float32),
+    }
 
 
 def assert_conforms(batches, feed, shard=Shard()):  # noqa: B008
     """`batches` are all that a loader made of `feed`, as dicts of NumPy arrays."""
-    std = feed.policy.normalize.std if feed.policy.normalize else 1
+    _, std = feed.policy.moments
     for step, batch in zip(range(feed.start, feed.stop), batches, strict=True):
         expected = expected_batch(feed, step, shard)
-        for name in ("id", "label", "mask"):
+        assert batch.keys() == expected.keys()
+        if "mix_weight" in batch:
+            np.testing.assert_allclose(
+                batch["mix_weight"], expected["mix_weight"], atol=1e-6, strict=True
+            )
+        for name in batch.keys() - {"image", "mix_weight"}:
             np.testing.assert_array_equal(batch[name], expected[name], strict=True)
         assert batch["image"].dtype == np.float32
         assert batch["image"].shape == expected["image"].shape
@@ -166,11 +202,12 @@ NORMALIZE = op("Normalize", mean=[0.485, 0.456, 0.406], std=[0.229, 0.224, 0.225
 class Case:
     name: str
     operations: list
-    image_size: int
+    image_size: int | tuple[int, int]
     shapes: list  # (height, width, channels) of each source image
     dtype: type = np.uint8
     views: int | None = 2
     batch_size: int = 12
+    channels: int = 3
 
     def __str__(self):
         return self.name
@@ -179,7 +216,9 @@ class Case:
         return [picture(*shape, self.dtype, seed) for seed, shape in enumerate(self.shapes)]
 
     def policy(self):
-        return build_policy(self.operations, image_size=self.image_size, views=self.views)
+        return build_policy(
+            self.operations, image_size=self.image_size, views=self.views, channels=self.channels
+        )
 
     def feed(self, source=None):
         """One shuffled batch, from `source` if the loader needs the images in another form."""
@@ -191,6 +230,10 @@ class Case:
 
 _MIXED = [(37, 53, 3), (64, 48, 3), (20, 21, 1), (150, 333, 3)]
 _EXTREME = [(1, 1, 3), (1, 5000, 3), (5000, 1, 1), (2, 3, 3), (3, 700, 3), (1, 1, 1)]
+_SMALL = [(16, 16, 3)] * 5
+_SIGNED = op("Normalize", mean=0.5, std=0.5)
+_REFLECT = op("PadCrop", padding=2, mode="reflect")
+_EVERYTHING = [op("AreaCrop"), op("Flip"), NORMALIZE, op("RandomErasing"), op("Mix"), op("Repeat")]
 
 CASES = [
     Case("simclr-32", SIMCLR, 32, [(32, 32, 3)] * 5, batch_size=48),
@@ -206,4 +249,16 @@ CASES = [
     Case("centre", [op("CenterCrop"), NORMALIZE], 48, _MIXED + _EXTREME, views=None, batch_size=20),
     Case("untouched", [], 32, [(32, 32, 3)] * 2, views=None, batch_size=2),
     Case("one-pixel", [op("Resize", interpolation="bilinear")], 1, _MIXED, views=1),
+    Case("pad-zeros", [op("PadCrop"), op("Flip"), NORMALIZE, op("Cutout", size=7)], 16, _SMALL),
+    Case("pad-reflect", [_REFLECT, op("AlternatingFlip"), NORMALIZE], 16, _SMALL, views=None),
+    Case("pad-resized", [op("PadCrop", interpolation="bicubic"), *SIMCLR[1:]], 21, _MIXED),
+    Case("pad-beyond", [op("PadCrop", padding=9, mode="reflect")], (1, 4), _MIXED),
+    Case("load-size", [op("ResizeCrop"), op("Flip"), _SIGNED], (24, 41), _MIXED, np.uint16, None),
+    Case("load-aspect", [op("ResizeCrop", keep_aspect=True)], (9, 5), [(20, 31, 3)] * 2),
+    Case("resize-centre", [op("ResizeCenterCrop")], 14, _MIXED + _EXTREME, views=None),
+    Case("tall", [*SIMCLR, op("RandomErasing")], (43, 22), [(32, 40, 3)] * 3),
+    Case("to-grey", [_SIGNED, op("Cutout", size=3, inside=True)], (8, 11), _MIXED, channels=1),
+    Case("stack-to-grey", [_REFLECT, _SIGNED], 16, _SMALL, channels=1),
+    Case("mixed", _EVERYTHING, (12, 17), _MIXED, views=None),
+    Case("stack-mixed", _EVERYTHING, 16, _SMALL, views=None, batch_size=24),
 ]

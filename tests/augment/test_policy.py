@@ -31,7 +31,7 @@ def shipped(name, **overrides):
         (["Flip"], r"train\.0 is 'Flip', which names no operation"),
         ([{"probability": 1}], "names no operation"),
         ([op("Flop")], r"train\.0\._target_=.*Flop cannot be imported"),
-        ([op("Operation")], "not an operation"),
+        ([op("base.Operation")], "not an operation"),
         ([op("Flip", probabilty=1)], "did you mean probability"),
         ([op("Flip", p=1)], "it takes probability"),
         ([op("Flip", probability=1.5)], "from 0 to 1, not 1.5"),

@@ -36,7 +36,9 @@ def test_sizes_on_either_side_of_each_vector_width(interpolation):
 )
 def test_a_bad_box_is_an_error_and_not_a_stray_read(box):
     renderer = HostRenderer(build_policy([], image_size=8, views=1))
-    draws = renderer.draw(renderer.policy.keys(NUMPY, 0, 0, [0]))._replace(boxes=np.array([[box]]))
+    draws = renderer.draw(renderer.policy.keys(NUMPY, 0, 0, [0]))._replace(
+        boxes=np.array([[(*box, 0, 0, 8, 8)]])
+    )
     out = np.empty((1, 1, 8, 8, 3), np.float32)
     with pytest.raises(ValueError, match="outside its image"):
         renderer.render_stack(out, picture(8, 8)[None], np.array([0]), draws)

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING
 
 import tensorflow as tf
 
-from framework.augment.operations import Box
+from framework.augment.operations.base import Box
 from framework.augment.policy import Look
 from framework.data.feed import Feed, Shard
 from framework.data.order import batch_rows

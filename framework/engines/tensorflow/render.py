@@ -10,13 +10,13 @@ from collections.abc import Callable, Sequence
 import numpy as np
 import tensorflow as tf
 
-from framework.augment.operations import (
+from framework.augment.operations.base import Box
+from framework.augment.operations.looks import (
     BRIGHTNESS,
     CONTRAST,
     GREY_WEIGHTS,
     HUE,
     SATURATION,
-    Box,
     Color,
 )
 from framework.augment.policy import Look, Policy
@@ -27,7 +27,7 @@ _Step = Callable[[tf.Tensor, tf.Tensor], tf.Tensor]  # views and one amount for 
 def render_batch(policy: Policy, images: tf.Tensor, box: Box, look: Look) -> tf.Tensor:
     """uint8 images of one size [rows, H, W, 1 or 3] -> [rows, *policy.shape], all at once."""
     rows, height, width, channels = images.shape
-    size = policy.image_size
+    size = policy.size[0]
     down = _resampling(policy, box.top, box.height, height)
     across = _resampling(policy, box.left, box.width, width, look.flip)
     planes = tf.cast(tf.transpose(images, (0, 3, 1, 2)), tf.float32)
@@ -44,7 +44,7 @@ def render_image(
     policy: Policy, image: tf.Tensor, white: tf.Tensor | float, box: Box, look: Look
 ) -> tf.Tensor:
     """One image [H, W, 3] with values from 0 to `white` -> `policy.shape`. Draws are [views]."""
-    size, views = policy.image_size, []
+    size, views = policy.size[0], []
     for view in range(policy.views or 1):
         top, left, height, width = (side[view] for side in box)
         crop = image[top : top + height, left : left + width]
@@ -61,7 +61,7 @@ def _resampling(
     policy: Policy, start: tf.Tensor, length: tf.Tensor, full: int, flip: tf.Tensor | None = None
 ) -> tf.Tensor:
     """Pillow's antialiased filter along one axis of each box, as matrices [..., S, full]."""
-    size = policy.image_size
+    size = policy.size[0]
     start, length = (tf.cast(x, tf.float32)[..., None] for x in (start, length))
     centers = (np.arange(size, dtype=np.float32) + 0.5) / size
     if flip is not None:

@@ -40,7 +40,7 @@ def stream_records(
         examples = _read(storage, shard, seed)
         if loader.cache:
             examples = examples.cache()
-        buffer = loader.shuffle_buffer or rows * (50 if feed.policy.image_size <= 32 else 10)
+        buffer = loader.shuffle_buffer or rows * (50 if max(feed.policy.size) <= 32 else 10)
         examples = examples.shuffle(buffer, seed=seed).repeat()
     else:
         padding = {

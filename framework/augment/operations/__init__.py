@@ -1,0 +1,36 @@
+"""The operations that a policy lists. Each turns keys into parameters, and touches no pixels.
+
+Keys and parameters are arrays of one shape, with an entry for each view of each example.
+"""
+
+from framework.augment.operations.crops import AreaCrop, CenterCrop, PixelCrop, Resize, SimclrCrop
+from framework.augment.operations.erasing import Cutout, RandomErasing
+from framework.augment.operations.looks import (
+    AlternatingFlip,
+    Blur,
+    ColorDistortion,
+    Flip,
+    Normalize,
+)
+from framework.augment.operations.mixing import Mix, Repeat
+from framework.augment.operations.windows import PadCrop, ResizeCenterCrop, ResizeCrop
+
+__all__ = [
+    "AlternatingFlip",
+    "AreaCrop",
+    "Blur",
+    "CenterCrop",
+    "ColorDistortion",
+    "Cutout",
+    "Flip",
+    "Mix",
+    "Normalize",
+    "PadCrop",
+    "PixelCrop",
+    "RandomErasing",
+    "Repeat",
+    "Resize",
+    "ResizeCenterCrop",
+    "ResizeCrop",
+    "SimclrCrop",
+]

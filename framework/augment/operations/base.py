@@ -1,0 +1,146 @@
+"""What the operations share: their order, their checks and the drawing of rectangles."""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass
+from enum import IntEnum
+from typing import ClassVar, NamedTuple
+
+from framework.data import keys
+from framework.data.arrays import Array, Arrays
+
+Size = tuple[int, int]  # a view's height and width
+
+_SIDE_LIMIT = 2**27  # an attempt's number, height and width share one int64
+_EARLY_ATTEMPTS = 6  # nearly always enough, so that the others need not be computed
+
+
+class Stage(IntEnum):
+    """The order in which renderers work. The values go into the keys, so they never change."""
+
+    CROP = 10
+    FLIP = 20
+    COLOR = 30
+    BLUR = 40
+    CALLABLE = 50
+    NORMALIZE = 60
+    ERASE = 70
+    MIX = 80
+    REPEAT = 90
+
+
+class Box(NamedTuple):
+    """A rectangle within an image, in whole pixels (int64)."""
+
+    top: Array
+    left: Array
+    height: Array
+    width: Array
+
+
+class Operation:
+    """A built-in operation. A bad argument raises ValueError."""
+
+    stage: ClassVar[Stage]
+
+    def check_size(self, size: Size) -> None:
+        """Raise ValueError if views of that size rule it out."""
+
+    def _within(self, name: str, low: float, high: float = math.inf) -> None:
+        value = getattr(self, name)
+        if not low <= value <= high:
+            bounds = f"at least {low:g}" if high == math.inf else f"from {low:g} to {high:g}"
+            raise ValueError(f"{name} must be {bounds}, not {value}")
+
+    def _positive(self, name: str) -> None:
+        if getattr(self, name) <= 0:
+            raise ValueError(f"{name} must be above 0, not {getattr(self, name)}")
+
+    def _one_of(self, name: str, *choices: str) -> None:
+        if getattr(self, name) not in choices:
+            raise ValueError(f"{name} must be {' or '.join(choices)}, not {getattr(self, name)}")
+
+
+@dataclass(frozen=True, kw_only=True)
+class RandomShape(Operation):
+    """Limits on a box's share of the image's area, and on its width over its height."""
+
+    min_area: float
+    max_area: float = 1.0
+    min_aspect: float = 3 / 4
+    max_aspect: float = 4 / 3
+
+    def __post_init__(self) -> None:
+        self._positive("min_area")
+        self._within("min_area", 0, 1)
+        self._within("max_area", self.min_area, 1)
+        self._positive("min_aspect")
+        self._within("max_aspect", self.min_aspect)
+
+    def by_area(
+        self, xp: Arrays, key: Array, height: Array, width: Array, spare: float = 0.0
+    ) -> tuple[Array, Array, Array]:
+        """`first_fit` as in torchvision. A box leaves at least `spare` pixels along each axis."""
+        full_h, full_w = xp.reals(height)[..., None], xp.reals(width)[..., None]
+
+        def propose(u: Array, v: Array) -> tuple[Array, Array, Array]:
+            aspect = xp.exp(u * math.log(self.max_aspect / self.min_aspect)) * self.min_aspect
+            area = full_h * full_w * (self.min_area + v * (self.max_area - self.min_area))
+            h, w = xp.round(xp.sqrt(area / aspect)), xp.round(xp.sqrt(area * aspect))
+            return h, w, (h > 0.0) & (w > 0.0) & (h + spare <= full_h) & (w + spare <= full_w)
+
+        return first_fit(xp, key, propose, attempts=10)
+
+
+def anywhere(xp: Arrays, key: Array, height: Array, width: Array, within: tuple) -> Box:
+    """A box of that size, at a uniform place within an image of the height and width `within`."""
+    u = keys.uniforms(xp, key, 2)
+    top = below(xp, u[..., 0], within[0] - height + 1)
+    return Box(top, below(xp, u[..., 1], within[1] - width + 1), height, width)
+
+
+def clipped(xp: Arrays, box: Box, size: Size) -> Box:
+    """The part of a box that lies within a view."""
+    top, left = (xp.maximum(start, xp.integers(0)) for start in box[:2])
+    bottom = xp.minimum(box.top + box.height, xp.integers(size[0]))
+    right = xp.minimum(box.left + box.width, xp.integers(size[1]))
+    return Box(top, left, bottom - top, right - left)
+
+
+def only_if(xp: Arrays, condition: Array, box: Box) -> Box:
+    """An empty box where the condition fails."""
+    return Box._make(side * xp.integers(condition) for side in box)
+
+
+def below(xp: Arrays, uniform: Array, limit: Array) -> Array:
+    """Uniform over 0 to `limit - 1`; 0 if there is no such number."""
+    return xp.integers(uniform * xp.reals(limit))
+
+
+def pixels(xp: Arrays, length: Array) -> Array:
+    return xp.maximum(xp.integers(xp.round(length)), xp.integers(1))
+
+
+def first_fit(
+    xp: Arrays,
+    key: Array,
+    propose: Callable[[Array, Array], tuple[Array, Array, Array]],
+    attempts: int,
+) -> tuple[Array, Array, Array]:
+    """Whether any attempt fits, and the height and width of the first that does.
+
+    `propose` turns two uniform numbers for each attempt into a height, a width and a verdict.
+    """
+    none = attempts * _SIDE_LIMIT**2
+
+    def best_of(count: int) -> Array:
+        u = keys.uniforms(xp, key, count, first=1000)
+        v = keys.uniforms(xp, key, count, first=2000)
+        h, w, fits = propose(u, v)
+        rank = xp.integers([attempt * _SIDE_LIMIT**2 for attempt in range(count)])
+        packed = rank + xp.integers(h) * _SIDE_LIMIT + xp.integers(w)
+        return xp.smallest(xp.where(fits, packed, xp.integers(none)))
+
+    early = best_of(_EARLY_ATTEMPTS)
+    best = xp.if_all(early < none, early, lambda: best_of(attempts))
+    return best < none, best // _SIDE_LIMIT % _SIDE_LIMIT, best % _SIDE_LIMIT

@@ -1,0 +1,133 @@
+"""Operations on a whole view: mirroring, colour, blur and normalisation."""
+
+import itertools
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from framework.augment.operations.base import Operation, Stage
+from framework.data import keys
+from framework.data.arrays import Array, Arrays
+
+BRIGHTNESS, CONTRAST, SATURATION, HUE = range(4)
+GREY_WEIGHTS = (0.2989, 0.587, 0.114)  # tf.image's, for ColorDistortion
+LUMA_WEIGHTS = (0.299, 0.587, 0.114)  # Pillow's, for views of one channel: they add up to 1
+
+_COLOR_ORDERS = list(itertools.permutations(range(4)))
+
+
+class Visit(NamedTuple):
+    """Which example a row holds, and when."""
+
+    seed: int
+    epoch: Array
+    id: Array
+
+
+class Color(NamedTuple):
+    jitter: Array  # bool: whether to apply the four adjustments, with a clip after each
+    order: Array  # [..., 4] int64: BRIGHTNESS, CONTRAST, SATURATION and HUE, as they are applied
+    amounts: Array  # [..., 4] float64, indexed by those constants; hue is in turns
+    grey: Array  # bool
+
+
+@dataclass(frozen=True, kw_only=True)
+class Flip(Operation):
+    """Mirror left and right."""
+
+    stage = Stage.FLIP
+    probability: float = 0.5
+
+    def __post_init__(self) -> None:
+        self._within("probability", 0, 1)
+
+    def draw(self, xp: Arrays, key: Array) -> Array:
+        return keys.uniforms(xp, key, 1)[..., 0] < float(self.probability)
+
+
+@dataclass(frozen=True, kw_only=True)
+class AlternatingFlip(Operation):
+    """Mirror each example in every other epoch. A coin for each says in which."""
+
+    stage = Stage.FLIP
+
+    def draw(self, xp: Arrays, visit: Visit, views: int) -> Array:
+        example = xp.maximum(xp.integers(visit.id), xp.integers(0))  # padding has -1
+        key = keys.fold(xp, keys.root(xp, visit.seed, keys.FLIPS), example)
+        return (keys.words(xp, key, views) + xp.integers(visit.epoch)[..., None]) % 2 > 0
+
+
+@dataclass(frozen=True, kw_only=True)
+class ColorDistortion(Operation):
+    """SimCLR's four adjustments in a random order, then greyscale. Strength 0 turns both off."""
+
+    stage = Stage.COLOR
+    strength: float = 1.0  # multiplies the next four
+    brightness: float = 0.8
+    contrast: float = 0.8
+    saturation: float = 0.8
+    hue: float = 0.2
+    probability: float = 0.8
+    grey_probability: float = 0.2
+    additive_brightness: bool = False  # SimCLR v1 adds where v2 multiplies
+
+    def __post_init__(self) -> None:
+        for name in ("strength", "brightness", "contrast", "saturation", "hue"):
+            self._within(name, 0)
+        self._within("probability", 0, 1)
+        self._within("grey_probability", 0, 1)
+        for name, limit in (("contrast", 1), ("saturation", 1), ("hue", 0.5)):
+            if self.strength * (value := getattr(self, name)) > limit:
+                raise ValueError(
+                    f"strength must be at most {limit / value:g} with {name}={value}, "
+                    f"not {self.strength}"
+                )
+
+    def draw(self, xp: Arrays, key: Array) -> Color:
+        b, c, s, h = (
+            self.strength * x for x in (self.brightness, self.contrast, self.saturation, self.hue)
+        )
+        darkest, brightest = (-b, b) if self.additive_brightness else (max(0, 1 - b), 1 + b)
+        low = xp.reals([float(x) for x in (darkest, 1 - c, 1 - s, -h)])
+        high = xp.reals([float(x) for x in (brightest, 1 + c, 1 + s, h)])
+        on = float(self.strength > 0)
+        u = keys.uniforms(xp, key, 7)
+        return Color(
+            jitter=u[..., 4] < on * self.probability,
+            order=xp.take(_COLOR_ORDERS, xp.integers(u[..., 5] * float(len(_COLOR_ORDERS)))),
+            amounts=low + u[..., :4] * (high - low),
+            grey=u[..., 6] < on * self.grey_probability,
+        )
+
+
+@dataclass(frozen=True, kw_only=True)
+class Blur(Operation):
+    """A Gaussian about a tenth of the image wide, with zeros beyond the edges."""
+
+    stage = Stage.BLUR
+    probability: float = 0.5
+    min_sigma: float = 0.1
+    max_sigma: float = 2.0
+
+    def __post_init__(self) -> None:
+        self._within("probability", 0, 1)
+        self._positive("min_sigma")
+        self._within("max_sigma", self.min_sigma)
+
+    def draw(self, xp: Arrays, key: Array) -> Array:
+        """Sigma in output pixels; 0 for no blur."""
+        u = keys.uniforms(xp, key, 2)
+        sigma = self.min_sigma + u[..., 1] * (self.max_sigma - self.min_sigma)
+        return xp.where(u[..., 0] < float(self.probability), sigma, xp.reals(0.0))
+
+
+@dataclass(frozen=True, kw_only=True)
+class Normalize(Operation):
+    """`(x - mean) / std` for red, green and blue."""
+
+    stage = Stage.NORMALIZE
+    mean: tuple[float, float, float]
+    std: tuple[float, float, float]
+
+    def __post_init__(self) -> None:
+        if min(self.std) <= 0:
+            raise ValueError(f"std must be above 0, not {list(self.std)}")

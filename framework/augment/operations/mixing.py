@@ -1,0 +1,87 @@
+"""Operations that involve more than one row of a batch."""
+
+from dataclasses import dataclass
+from functools import cache
+from typing import NamedTuple
+
+import numpy as np
+
+from framework.augment.operations.base import Box, Operation, Size, Stage, anywhere, clipped
+from framework.data import keys
+from framework.data.arrays import Array, Arrays
+
+_QUANTILES = 1024  # of the Beta distribution, between which a draw interpolates
+_UNIT = 2**24  # they are whole multiples of its inverse, so that no library's last bit matters
+
+
+class Blend(NamedTuple):
+    """Within `patch`, a view moves towards its partner by `opacity`."""
+
+    patch: Box
+    opacity: Array  # float64
+    weight: Array  # float64: the partner's share of the whole view
+
+
+@dataclass(frozen=True, kw_only=True)
+class Mix(Operation):
+    """Mixup or cutmix, with equal odds if both are on. Rows 0 and 1 are partners, 2 and 3, ..."""
+
+    stage = Stage.MIX
+    mixup: float = 0.2  # each is its Beta distribution's alpha; 0 turns it off
+    cutmix: float = 1.0
+    probability: float = 1.0
+
+    def __post_init__(self) -> None:
+        self._within("mixup", 0, 100)
+        self._within("cutmix", 0, 100)
+        self._within("probability", 0, 1)
+
+    def draw(self, xp: Arrays, key: Array, size: Size) -> Blend:
+        u = keys.uniforms(xp, key, 3, first=2)
+        cut = u[..., 0] < (0.5 if self.mixup and self.cutmix else float(self.cutmix > 0))
+        on = u[..., 1] < (self.probability if self.mixup or self.cutmix else 0.0)
+        # torchvision's box: of even sides, about a uniform centre, and cut off at the edges.
+        reach = xp.sqrt(_beta(xp, u[..., 2], self.cutmix or 1.0)) * 0.5
+        half_h, half_w = (xp.integers(reach * float(side)) for side in size)
+        zero = key * 0
+        y, x, _, _ = anywhere(xp, key, zero + 1, zero + 1, size)
+        box = clipped(xp, Box(y - half_h, x - half_w, 2 * half_h, 2 * half_w), size)
+        whole = Box(zero, zero, zero + size[0], zero + size[1])
+        patch = Box._make(xp.where(cut, *sides) for sides in zip(box, whole, strict=True))
+        opacity = xp.where(cut, xp.reals(1.0), _beta(xp, u[..., 2], self.mixup or 1.0))
+        opacity = opacity * xp.reals(on)
+        share = xp.reals(patch.height * patch.width) / float(size[0] * size[1])
+        return Blend(patch, opacity, opacity * share)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Repeat(Operation):
+    """Repeated augmentation: an epoch keeps its length, and shows fewer examples `times` each."""
+
+    stage = Stage.REPEAT
+    times: int = 4
+
+    def __post_init__(self) -> None:
+        self._within("times", 1, 2**20)
+
+    def original(self, position: Array) -> Array:
+        """The position that each repeats. Pairs are repeated whole, so Mix's partners differ."""
+        return position // (2 * self.times) * 2 + position % 2
+
+
+def _beta(xp: Arrays, uniform: Array, alpha: float) -> Array:
+    """A uniform number as one from Beta(alpha, alpha)."""
+    place = uniform * float(_QUANTILES)
+    index = xp.integers(place)
+    low, high = (xp.reals(xp.take(_quantiles(alpha), index + step)) for step in (0, 1))
+    return (low + (high - low) * (place - xp.reals(index))) * (1 / _UNIT)
+
+
+@cache
+def _quantiles(alpha: float) -> list[int]:
+    """The lower half by summing (1 - x)^(alpha - 1) d(x^alpha), and the upper by symmetry."""
+    x = np.concatenate([[0], np.geomspace(0.1 / _UNIT, 0.5, 2**16)])
+    mass = np.diff(x**alpha) * (1 - (x[1:] + x[:-1]) / 2) ** (alpha - 1)
+    total = np.concatenate([[0], np.cumsum(mass)])
+    half = np.rint(np.interp(np.linspace(0, total[-1], _QUANTILES // 2 + 1), total, x) * _UNIT)
+    return np.concatenate([half, _UNIT - half[-2::-1]]).astype(np.int64).tolist()
