@@ -1,4 +1,7 @@
-"""Several runs over one connection, since starting an engine takes longer than they do."""
+"""Several runs over one connection, since starting an engine takes longer than they do.
+
+The argument is JSON: a list of runs, each the recipe's name followed by its overrides.
+"""
 
 import json
 import sys
@@ -9,8 +12,13 @@ from framework.runs.cluster import Rank, inherited_rank
 from framework.runs.execute import execute
 from framework.runs.hardware import place
 
+
+def command(runs):
+    return (sys.executable, "-m", "tests.recipes.many_runs", json.dumps(runs))
+
+
 if __name__ == "__main__":
-    runs = [framework.compose("simclr", overrides) for overrides in json.loads(sys.argv[1])]
+    runs = [framework.compose(recipe, overrides) for recipe, *overrides in json.loads(sys.argv[1])]
     rank = inherited_rank(runs[0].engine)
     runs = [place(settings, rank) for settings in runs]
     devices = engine_module(runs[0].engine, "devices")

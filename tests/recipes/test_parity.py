@@ -4,7 +4,7 @@ Replicas take different slices of each batch, and BatchNorm and the negatives sp
 """
 
 import json
-import sys
+import re
 from typing import NamedTuple
 
 import numpy as np
@@ -13,7 +13,6 @@ import pytest
 import framework
 from tests.commands import (
     ENGINES,
-    TINY,
     finish,
     result,
     series,
@@ -22,24 +21,19 @@ from tests.commands import (
     torch_ranks,
     weights,
 )
+from tests.recipes import many_runs
+from tests.recipes.cases import all_cases
+from tests.recipes.cases.simclr import CASE as SIMCLR
 
 pytestmark = pytest.mark.slow
 
 # One step of plain SGD moves each weight by RATE times its raw gradient. LARS and Adam would hide
 # a wrong scale. The rate is large so that the difference keeps all of float32's digits.
 RATE = 2.0**20
-FLOAT64 = ("precision=float64", "steps=10", "optimizer.warmup_epochs=0.25")
-CASES = {
-    "gradient": (
-        *("optimizer=sgd", "optimizer.lr_scaling=none", f"optimizer.lr={RATE}", "steps=1"),
-        *("optimizer.nesterov=false", "optimizer.warmup_epochs=0", "dataset.eval_split=none"),
-    ),
-    "lars": (
-        *(*FLOAT64, "optimizer=lars_cifar", "optimizer.lr=20", "hardware.steps_per_call=4"),
-        "dataset.eval_split='train[-499:]'",
-    ),
-    "adamw": (*FLOAT64, "dataset.eval_split='validation[:2]'"),
-}
+GRADIENT = (
+    *("optimizer=sgd", "optimizer.lr_scaling=none", f"optimizer.lr={RATE}", "steps=1"),
+    *("optimizer.nesterov=false", "optimizer.warmup_epochs=0", "dataset.eval_split=none"),
+)
 
 
 class Setup(NamedTuple):
@@ -52,64 +46,74 @@ class Setup(NamedTuple):
 
 
 REFERENCE = Setup("lightning")
-OTHERS = [
-    Setup("lightning", 2),
-    Setup("lightning", 3),
-    Setup("tensorflow"),
-    Setup("tensorflow", 2),
-    Setup("tensorflow", 3),
-    Setup("tensorflow", workers=2),
-]
-each_other_setup = pytest.mark.parametrize("setup", OTHERS, ids=str)
+FOR_ALL = [Setup("lightning", 2), Setup("tensorflow"), Setup("tensorflow", 2)]
+# These differ only in how the runners connect, which is the same for every recipe.
+FOR_SIMCLR = [Setup("lightning", 3), Setup("tensorflow", 3), Setup("tensorflow", workers=2)]
+PAIRS = [(case, setup) for case in all_cases() for setup in FOR_ALL]
+PAIRS += [(SIMCLR, setup) for setup in FOR_SIMCLR]
 
 
 class Runs:
-    """Runs all cases of a setup when the first of them is asked for."""
+    """Runs all that a setup has to when the first of it is asked for."""
 
-    def __init__(self, root):
-        self.root = root
-        # Trained a little: a new network's residual branches are scaled by 0, and get no gradient.
-        overrides = [*TINY, "steps=8", "optimizer.lr=0.03", "dataset.eval_split=none"]
-        self.start = framework.run(
-            framework.compose("simclr", [*overrides, f"run_dir={root / 'start'}"])
-        ).folder
+    def __init__(self, root, cases):
+        self.root, self.cases = root, cases
+        for case in cases:
+            overrides = [*case.tiny, "steps=8", "dataset.eval_split=none", *case.start]
+            overrides.append(f"run_dir={self.start(case)}")
+            framework.run(framework.compose(case.recipe, overrides))
 
-    def folder(self, setup, case):
+    def start(self, case):
+        return self.root / "start" / case.recipe
+
+    def folder(self, case, setup, name):
         if not (self.root / str(setup)).exists():
             self._run(setup)
-        return self.root / str(setup) / case
+        return self.root / str(setup) / case.recipe / name
+
+    def _commands(self, case, setup):
+        shared = [case.recipe, *case.tiny, f"init_from={self.start(case)}", "hardware.threads=1"]
+        shared += [f"engine={setup.engine}", f"hardware.devices={setup.devices}"]
+        named = {"gradient": (*GRADIENT, *case.gradient)}
+        named |= {name: ("precision=float64", "steps=10", *x) for name, x in case.variants.items()}
+        for name, overrides in named.items():
+            yield [*shared, *overrides, f"run_dir={setup}/{case}/{name}"]
+        if case is SIMCLR:
+            two = Setup(setup.engine, 2)
+            moved = [*shared, *named["adamw"], f"run_dir={two}/{case}/moved"]
+            if setup == two:
+                yield [*moved, "stop_after=4"]
+            elif setup == Setup(setup.engine):
+                assert result(self.folder(case, two, "moved"))["status"] == "paused"
+                yield moved
 
     def _run(self, setup):
-        shared = [*TINY, f"engine={setup.engine}", f"hardware.devices={setup.devices}"]
-        shared += [f"init_from={self.start}", "hardware.threads=1"]
-        runs = [[*shared, *CASES[case], f"run_dir={setup}/{case}"] for case in CASES]
-        moved = [*shared, *CASES["adamw"], f"run_dir={Setup(setup.engine, 2)}/moved"]
-        if setup == Setup(setup.engine, 2):
-            runs.append([*moved, "stop_after=4"])
-        elif setup == Setup(setup.engine):
-            assert result(self.folder(Setup(setup.engine, 2), "moved"))["status"] == "paused"
-            runs.append(moved)
+        cases = [SIMCLR] if setup in FOR_SIMCLR else self.cases
+        command = many_runs.command([run for case in cases for run in self._commands(case, setup)])
         environments = [{}]
         if setup.workers > 1:
             environments = tensorflow_workers(setup.workers)
         elif setup.engine == "lightning" and setup.devices > 1:
             environments = torch_ranks(setup.devices)
-        command = (sys.executable, "-m", "tests.recipes.many_runs", json.dumps(runs))
         for process in [start(cwd=self.root, command=command, env=env) for env in environments]:
             finish(process)
 
 
 @pytest.fixture(scope="module")
-def runs(tmp_path_factory):
-    return Runs(tmp_path_factory.mktemp("parity"))
+def runs(request, tmp_path_factory):
+    """Of the recipes that the selected tests need."""
+    tests = [item for item in request.session.items if item.path == request.path]
+    needed = [item.callspec.params["case"] for item in tests]
+    cases = [case for case in all_cases() if case in needed]
+    return Runs(tmp_path_factory.mktemp("parity"), cases)
 
 
-def raw_gradient(runs, setup):
-    before, after = weights(runs.start), weights(runs.folder(setup, "gradient"))
+def raw_gradient(runs, case, setup):
+    before, after = weights(runs.start(case)), weights(runs.folder(case, setup, "gradient"))
     names = sorted(name for name in before if "running_" not in name)
-    parts = [(before[name].astype(np.float64) - after[name]) / RATE for name in names]
-    assert all(part.any() for part in parts)
-    return np.concatenate([part.ravel() for part in parts])
+    parts = {name: (before[name].astype(np.float64) - after[name]) / RATE for name in names}
+    assert [n for n in names if not parts[n].any() and not re.search(case.inert, n)] == []
+    return np.concatenate([part.ravel() for part in parts.values()])
 
 
 def largest_gap(folder, reference):
@@ -123,43 +127,51 @@ def largest_gap(folder, reference):
     return np.max([*gaps, *(abs(losses[step] - expected[step]) for step in expected)])
 
 
-@each_other_setup
-def test_first_loss_and_raw_gradient_in_float32(runs, setup):
-    loss, expected = (series(runs.folder(each, "gradient"))[1] for each in (setup, REFERENCE))
-    gradient, wanted = raw_gradient(runs, setup), raw_gradient(runs, REFERENCE)
+@pytest.mark.parametrize(("case", "setup"), PAIRS, ids=str)
+def test_first_loss_and_raw_gradient_in_float32(runs, case, setup):
+    loss, expected = (series(runs.folder(case, x, "gradient"))[1] for x in (setup, REFERENCE))
+    gradient, wanted = raw_gradient(runs, case, setup), raw_gradient(runs, case, REFERENCE)
     error = np.linalg.norm(gradient - wanted) / np.linalg.norm(wanted)
-    print(f"{setup}: loss {abs(loss - expected):.1e}, gradient {error:.1e}")
+    print(f"{case} {setup}: loss {abs(loss - expected):.1e}, gradient {error:.1e}")
     assert abs(loss - expected) < 1e-5
     assert error < 1e-4
 
 
-@each_other_setup
-@pytest.mark.parametrize("case", ["lars", "adamw"])
-def test_ten_steps_in_float64(runs, setup, case):
-    gap = largest_gap(runs.folder(setup, case), runs.folder(REFERENCE, case))
-    print(f"{setup} {case}: {gap:.1e}")
+@pytest.mark.parametrize(
+    ("case", "setup", "variant"),
+    [(case, setup, variant) for case, setup in PAIRS for variant in case.variants],
+    ids=str,
+)
+def test_ten_steps_in_float64(runs, case, setup, variant):
+    gap = largest_gap(runs.folder(case, setup, variant), runs.folder(case, REFERENCE, variant))
+    print(f"{case} {setup} {variant}: {gap:.1e}")
     assert gap < 1e-6
 
 
-@pytest.mark.parametrize("case", ["lars", "adamw"])
-def test_those_steps_move_every_weight_by_more_than_the_tolerance(runs, case):
-    before, after = weights(runs.start), weights(runs.folder(REFERENCE, case))
-    assert min(np.abs(after[name] - before[name]).max() for name in before) > 1e-4
+@pytest.mark.parametrize(
+    ("case", "variant"), [(case, name) for case in all_cases() for name in case.variants], ids=str
+)
+def test_those_steps_move_every_weight_by_more_than_the_tolerance(runs, case, variant):
+    before, after = weights(runs.start(case)), weights(runs.folder(case, REFERENCE, variant))
+    still = [name for name in before if np.abs(after[name] - before[name]).max() <= 1e-4]
+    assert [name for name in still if not re.search(case.inert, name)] == []
 
 
-@pytest.mark.parametrize("setup", [REFERENCE, *OTHERS], ids=str)
-@pytest.mark.parametrize(("case", "count"), [("lars", 499), ("adamw", 2)])
-def test_evaluation_counts_each_example_once(runs, setup, case, count):
-    metrics, expected = (result(runs.folder(each, case))["metrics"] for each in (setup, REFERENCE))
+@pytest.mark.parametrize("case", [SIMCLR], ids=str)
+@pytest.mark.parametrize("setup", [REFERENCE, *FOR_ALL, *FOR_SIMCLR], ids=str)
+@pytest.mark.parametrize(("variant", "count"), [("lars", 499), ("adamw", 2)])
+def test_evaluation_counts_each_example_once(runs, case, setup, variant, count):
+    metrics, wanted = (result(runs.folder(case, x, variant))["metrics"] for x in (setup, REFERENCE))
     assert metrics["eval/count"] == count
     for key in ("eval/knn_top1", "eval/top1", "eval/top5"):
-        assert metrics[key] == expected[key]
+        assert metrics[key] == wanted[key]
 
 
+@pytest.mark.parametrize("case", [SIMCLR], ids=str)
 @pytest.mark.parametrize("engine", ENGINES)
-def test_a_run_stopped_on_two_devices_resumes_on_one(runs, engine):
-    unbroken = runs.folder(Setup(engine), "adamw")
-    moved = runs.folder(Setup(engine, 2), "moved")
+def test_a_run_stopped_on_two_devices_resumes_on_one(runs, case, engine):
+    unbroken = runs.folder(case, Setup(engine), "adamw")
+    moved = runs.folder(case, Setup(engine, 2), "moved")
     environment = json.loads((moved / "environment.json").read_text())
     (resume,) = environment["resumes"]
     assert (len(environment["devices"]), len(resume["devices"]), resume["step"]) == (2, 1, 4)

@@ -1,7 +1,9 @@
 """Kill it, repeat the command, lose nothing: real processes and real signals, on each engine."""
 
+import json
 import re
 import signal
+import sys
 
 import pytest
 
@@ -17,6 +19,8 @@ from tests.commands import (
     start,
     wait_for_step,
 )
+from tests.recipes import many_runs
+from tests.recipes.cases import all_cases
 from tests.wandb_files import read_run
 
 pytestmark = pytest.mark.slow
@@ -76,6 +80,20 @@ def test_a_finished_run_is_only_shown_again(unbroken, command):
     assert "eval/knn_top1" in again.stdout
     assert not re.search(r"\| +(torch|tensorflow)$", again.stderr, re.MULTILINE)
     assert {path: path.stat().st_mtime_ns for path in folder.rglob("*")} == before
+
+
+@pytest.mark.parametrize("case", all_cases(), ids=str)
+def test_every_recipe_resumes_bit_for_bit_after_sigkill(case, engine, tmp_path):
+    command = [case.recipe, *case.tiny, *case.stateful, f"engine={engine}", "steps=24"]
+    command.append(f"checkpoint_every={EVERY}")
+    killer = (sys.executable, "-m", "tests.recipes.killed", "17")
+    run(*command, "run_dir=killed", command=killer, cwd=tmp_path, status=-signal.SIGKILL)
+    folder = tmp_path / "killed"
+    assert (result(folder)["step"], max(series(folder))) == (2 * EVERY, 17)
+    both = [[*command, f"run_dir={name}"] for name in ("killed", "unbroken")]
+    run(command=many_runs.command(both), cwd=tmp_path)
+    assert json.loads((folder / "environment.json").read_text())["resumes"][0]["step"] == 2 * EVERY
+    assert_same_bits(folder, tmp_path / "unbroken")
 
 
 def test_sigkill_and_sigterm_change_no_bit(unbroken, command, tmp_path):

@@ -2,6 +2,7 @@
 
 import os
 import platform
+from typing import Any
 
 import numpy as np
 import torch

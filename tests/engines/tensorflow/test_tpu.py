@@ -7,12 +7,15 @@ import pytest
 import tensorflow as tf
 
 import framework
+from framework.data.feed import Shard
 from framework.engines.tensorflow import devices
 from framework.engines.tensorflow.runner import Runner
 from framework.runs.cluster import Rank
 from framework.runs.hardware import place
 from framework.runs.job import prepare
 from tests.commands import TINY, series
+from tests.recipes.cases import all_cases
+from tests.recipes.cases.simclr import CASE as SIMCLR
 from tests.tfds_fixtures import build_tfds
 
 pytestmark = pytest.mark.slow
@@ -100,28 +103,39 @@ class Calls:
         return bool(self.spans)
 
 
-@pytest.mark.parametrize("precision", ["bfloat16", "float32"])
-def test_the_whole_step_compiles_once_under_xla_with_static_shapes(precision, tmp_path):
-    overrides = [*TINY, "engine=tensorflow", "loader=graph", "optimizer=lars", "steps=6"]
-    settings = framework.compose("simclr", [*overrides, f"precision={precision}"])
+def shapes_in(feed):
+    batches = feed.batches(Shard(), threads=1, prefetch=0)
+    return {tuple(column.shape for column in batch.values()) for batch in batches}
+
+
+@pytest.mark.parametrize(
+    ("case", "precision"),
+    [*((case, "bfloat16") for case in all_cases()), (SIMCLR, "float32")],
+    ids=str,
+)
+def test_the_whole_step_compiles_once_under_xla_with_static_shapes(case, precision, tmp_path):
+    """Once for each shape of batch: images have one, and text has one for each bucket."""
+    overrides = [*case.tiny, *case.compiled, "engine=tensorflow", "steps=6"]
+    settings = framework.compose(case.recipe, [*overrides, f"precision={precision}"])
     compiled = replace(settings.hardware, compile=True, steps_per_call=3)
     job = prepare(place(replace(settings, hardware=compiled), None))
     runner, calls = Runner(job, devices.connect(job.settings, Rank())), Calls([3, 1, 2])
     runner.fit(job.feed("train"), calls)
-    outputs = runner.infer(job.feed("eval"))  # 20 examples: the second batch is padded
+    outputs = runner.infer(job.feed("eval"))
 
-    assert [int(batch["mask"].sum()) for batch in outputs] == [12, 8]
+    assert sum(batch["mask"].sum() for batch in outputs) == job.feed("eval").examples
     assert runner._steps.experimental_get_tracing_count() == 1
-    for function in (runner._step, runner._infer):
-        (traced,) = function._list_all_concrete_functions()
-        assert traced.function_def.attr["_XlaMustCompile"].b
-        tensors = [tensor for op in traced.graph.get_operations() for tensor in op.outputs]
-        assert [t.name for t in tensors if not t.shape.is_fully_defined()] == []
-        assert not any(t.dtype in (tf.float64, tf.string) for t in tensors)
-    kinds = {
-        op.type for op in runner._step._list_all_concrete_functions()[0].graph.get_operations()
-    }
-    assert {"Conv2DBackpropFilter", "AssignVariableOp"} <= kinds  # gradient and update are inside
+    for function, split in ((runner._step, "train"), (runner._infer, "eval")):
+        traces = function._list_all_concrete_functions()
+        assert len(traces) == len(shapes_in(job.feed(split)))
+        for traced in traces:
+            assert traced.function_def.attr["_XlaMustCompile"].b
+            tensors = [tensor for op in traced.graph.get_operations() for tensor in op.outputs]
+            assert [t.name for t in tensors if not t.shape.is_fully_defined()] == []
+            assert not any(t.dtype in (tf.float64, tf.string) for t in tensors)
+    step = runner._step._list_all_concrete_functions()[0].graph.get_operations()
+    assert any("gradient_tape" in op.name for op in step)  # gradient and update are inside
+    assert any(op.type == "AssignVariableOp" for op in step)
     assert np.isfinite(calls.losses).all()
     if precision == "float32":
         plain = series(framework.run(replace(settings, run_dir=str(tmp_path))).folder)

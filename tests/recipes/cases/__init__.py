@@ -18,6 +18,11 @@ class Case(NamedTuple):
     compiled: tuple[str, ...] = ()
     # Weights whose gradient is 0 by construction, such as a bias before a norm, as a pattern.
     inert: str = "$^"
+    # Added to `tiny` for the 8 steps whose weights all comparisons start from, through init_from.
+    # In a new network, a branch that is scaled by 0 gets no gradient.
+    start: tuple[str, ...] = ()
+    # Added last to the one step of plain SGD that shows the raw gradient.
+    gradient: tuple[str, ...] = ()
 
     def __str__(self):
         return self.recipe

@@ -1,0 +1,18 @@
+from tests.commands import TINY
+from tests.recipes.cases import Case
+
+_WARM_UP = "optimizer.warmup_epochs=0.25"
+
+CASE = Case(
+    "simclr",
+    tiny=TINY,
+    variants={
+        "lars": (
+            *("optimizer=lars_cifar", "optimizer.lr=20", _WARM_UP, "hardware.steps_per_call=4"),
+            "dataset.eval_split='train[-499:]'",
+        ),
+        "adamw": (_WARM_UP, "dataset.eval_split='validation[:2]'"),
+    },
+    compiled=("loader=graph", "optimizer=lars"),
+    start=("optimizer.lr=0.03",),
+)
