@@ -2,8 +2,12 @@
 
 import math
 import re
+from collections.abc import Iterable
 
 _FRACTION = re.compile(r"(^|[/_])(accuracy|exact_match|top\d+|data_wait)($|_)")
+_COST = re.compile(r"(^|[/_])(loss|fid|kid|fd|kd|error|l1|distance|perplexity|data_wait)($|_)")
+_FIRST = ("eval/knn_top1", "eval/top1", "eval/top5", "eval/bleu", "eval/exact_match", "eval/chrf")
+UNTRAINED = "_untrained"  # ends the key of a score from before training
 _TITLES = {
     "eval/bleu": "BLEU",
     "eval/chrf": "chrF",
@@ -41,3 +45,42 @@ def format_metric(key: str, value: float | None) -> str:
     if (key.endswith("count") and value == round(value)) or 999.95 <= abs(value) < 1e9:
         return f"{value:,.0f}"
     return f"{value:.4g}"
+
+
+def format_spread(key: str, mean: float, deviation: float | None) -> str:
+    """A mean and its deviation, to the same decimal place."""
+    text = format_metric(key, mean)
+    if deviation is None:
+        return text
+    if is_fraction(key):
+        return f"{text} ± {100 * deviation:.2f}"
+    if "e" in text or 0 < abs(mean) < 1e-3:
+        return f"{text} ± {deviation:.2g}"
+    places = max(0, 3 - math.floor(math.log10(abs(mean) or 1)))
+    return f"{mean:,.{places}f} ± {deviation:,.{places}f}"
+
+
+def prominence(key: str) -> tuple[int, bool, bool, bool]:
+    """Sorts the scores that people ask for first to the front."""
+    place = _FIRST.index(key) if key in _FIRST else len(_FIRST)
+    return place, not _is_score(key), key != "train/loss", key.startswith("speed/")
+
+
+def headline_metrics(keys: Iterable[str]) -> list[str]:
+    """Those of the keys that runs are compared by, the usual one first."""
+    scores = {key for key in keys if _is_score(key) or key == "train/loss"}
+    return sorted(sorted(scores), key=prominence)
+
+
+def default_direction(key: str) -> str:
+    """`minimize` for losses, errors and distances, and else `maximize`."""
+    return "minimize" if _COST.search(key) else "maximize"
+
+
+def printable(text: str) -> str:
+    """One line that cannot steer a terminal: control characters become their escapes."""
+    return "".join(c if c.isprintable() else ascii(c)[1:-1] for c in text)
+
+
+def _is_score(key: str) -> bool:
+    return key.startswith("eval/") and "count" not in key and not key.endswith(UNTRAINED)

@@ -1,0 +1,1 @@
+"""Many runs side by side: their statuses, a table over seeds, and a page of curves. Internal."""

@@ -1,0 +1,29 @@
+"""Tables for a terminal."""
+
+import unicodedata
+
+from framework.comparison import wording
+from framework.comparison.table import Comparison
+from framework.evaluation.formatting import printable
+
+
+def comparison_text(comparison: Comparison) -> str:
+    lines = [wording.caption(comparison), *wording.notes(comparison)]
+    return "\n".join([grid_text(wording.ranking(comparison)), *map(printable, lines)])
+
+
+def grid_text(grid: wording.Grid) -> str:
+    texts = [grid.header, *([cell.text for cell in row] for row in grid.rows)]
+    columns = []
+    for place, column in enumerate(zip(*texts, strict=True)):
+        cells = [printable(text) for text in column]
+        width, right = max(map(_width, cells)), grid.is_numeric(place)
+        cells.insert(1, "-" * width)
+        pads = [" " * (width - _width(cell)) for cell in cells]
+        columns.append([p + c if right else c + p for c, p in zip(cells, pads, strict=True)])
+    return "\n".join("  ".join(line).rstrip() for line in zip(*columns, strict=True))
+
+
+def _width(text: str) -> int:
+    spacing = (letter for letter in text if not unicodedata.combining(letter))
+    return sum(2 if unicodedata.east_asian_width(letter) in "WF" else 1 for letter in spacing)
