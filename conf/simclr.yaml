@@ -16,6 +16,8 @@ defaults:
   - override hydra/hydra_logging: none
 
 recipe: simclr
+sweep:
+  metric: eval/knn_top1
 
 hydra:
   help:

@@ -1,5 +1,9 @@
 """The errors that are shown to users without a traceback."""
 
+import sys
+
+FAILED, MISTAKE, SIGNALLED = 1, 2, 128  # exit statuses; a signal's number is added to the last
+
 
 class UserError(Exception):
     """A mistake in the settings or the input. The message names the cause and the fix."""
@@ -7,6 +11,12 @@ class UserError(Exception):
 
 class RunError(Exception):
     """Training began and could not go on. What was saved is still in the run folder."""
+
+
+def complain(error: UserError | RunError) -> int:
+    """Show the error, and return the exit status for it."""
+    print(f"Error: {error}", file=sys.stderr)
+    return MISTAKE if isinstance(error, UserError) else FAILED
 
 
 def out_of_memory(batch_size: int) -> RunError:

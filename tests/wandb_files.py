@@ -23,6 +23,7 @@ class WandbRun:
     images: list = field(default_factory=list)  # paths of PNG files
     axes: dict = field(default_factory=dict)  # metric pattern -> the key it is plotted against
     exit_codes: list = field(default_factory=list)  # one per session; None if never finished
+    artifacts: list = field(default_factory=list)  # (type, the names of its files)
     console: list = field(default_factory=list)
     kinds: set = field(default_factory=set)  # every type of record seen
 
@@ -54,6 +55,9 @@ def _take(run, record):
         run.history.append(_nested(record.history.item))
     elif kind == "metric":
         run.axes[record.metric.glob_name or record.metric.name] = record.metric.step_metric
+    elif kind == "artifact":
+        files = [entry.path for entry in record.artifact.manifest.contents]
+        run.artifacts.append((record.artifact.type, files))
     elif kind == "exit":
         run.exit_codes[-1] = record.exit.exit_code
     elif kind in ("output", "output_raw"):

@@ -5,3 +5,4 @@ entity: null  # the login's default
 group: null  # the sweep, if there is one
 tags: []
 mode: online  # or offline; online needs a login, and yields to WANDB_MODE
+log_weights: false  # the finished run's weights, as an artifact

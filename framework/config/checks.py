@@ -18,6 +18,7 @@ _CHOICES: dict[str, tuple[str, ...]] = {
     "precision": ("auto", *PRECISIONS),
     "hardware.name": ("auto", "cpu", "gpu", "tpu"),
     "loader.name": ("auto", "host", "resident", "graph"),
+    "sweep.direction": ("auto", "maximize", "minimize"),
 }
 _SPLITS = ("dataset.train_split", "dataset.eval_split")
 _RANGES = {
@@ -31,6 +32,7 @@ _RANGES = {
     "keep_checkpoints": (1, math.inf),
     "log_every": (1, math.inf),
     "eval_every": (1, math.inf),
+    "dataset.limit": (1, math.inf),
     "hardware.devices": (1, math.inf),
     "hardware.nodes": (1, math.inf),
     "hardware.threads": (1, 4096),

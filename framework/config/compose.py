@@ -10,9 +10,11 @@ from typing import Any
 import hydra
 from hydra.core.config_store import ConfigStore
 from hydra.core.global_hydra import GlobalHydra
+from hydra.core.hydra_config import HydraConfig
 from omegaconf import DictConfig, OmegaConf
 
 from framework.config.checks import check_settings
+from framework.config.debug import overlay_debug
 from framework.config.mistakes import explained, parse_overrides, refuse_unknown_keys
 from framework.config.schema import Settings
 from framework.config.schemas import group_of, schemas_by_recipe
@@ -41,13 +43,27 @@ def to_settings(config: DictConfig, recipe: str, overrides: Sequence[str]) -> An
     if not dataclasses.is_dataclass(type(settings)):
         raise UserError("The primary config must start its defaults list with its `schema/`.")
     refuse_unknown_keys(settings, recipe)
+    given = {override.lstrip("+").partition("=")[0] for override in overrides}
     if hasattr(settings, "fill_in"):
-        settings.fill_in({override.lstrip("+").partition("=")[0] for override in overrides})
+        settings.fill_in(given)
     if isinstance(settings, Settings):
+        if settings.debug:
+            overlay_debug(settings, given)
         check_settings(settings)
     else:
         settings.check()
     return settings
+
+
+def job_settings(config: DictConfig, recipe: str) -> Any:
+    """The same, for the job that Hydra is running."""
+    hydra_config = HydraConfig.get()
+    if hydra_config.job.chdir:  # a sweep would write into the scratch folder
+        raise UserError(
+            "hydra.job.chdir is not supported: Hydra makes no folder here. Use run_dir instead."
+        )
+    with explained(recipe):
+        return to_settings(config, recipe, hydra_config.overrides.task)
 
 
 def compose(

@@ -13,6 +13,7 @@ class DatasetSettings:
     path: str | None = None
     train_split: str = "train"
     eval_split: str | None = None  # unset: the validation split, else the test split
+    limit: int | None = None  # use at most so many examples of each split, evenly spaced
     streaming: bool | None = None  # unset: true for TFRecord shards on a TPU
     options: dict[str, Any] = field(default_factory=dict)  # keyword arguments for `_target_`
     holdout: float = 0.1  # the share kept for evaluation where the data has no split for it

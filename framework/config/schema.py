@@ -4,6 +4,7 @@ A default here is permanent: the run hash skips fields that are at their default
 added later leaves existing runs alone. The choices that we ship belong in `conf/`.
 """
 
+import math
 from collections.abc import Collection
 from dataclasses import dataclass, field
 
@@ -15,6 +16,8 @@ from framework.config.network import ModelSettings, NetworkSettings
 from framework.config.optimizer import OptimizerSettings
 from framework.config.tracker import TrackerSettings
 from framework.config.values import check_range, require
+
+_DEBUG_BATCH = 8  # which also divides among the cores of one TPU
 
 
 @dataclass
@@ -38,6 +41,12 @@ class LoaderSettings:
     prefetch: int = 2  # batches prepared ahead
     cache: bool = False  # streaming: keep the encoded records in memory
     shuffle_buffer: int | None = None  # streaming; unset: sized to the image
+
+
+@dataclass
+class SweepSettings:
+    metric: str | None = None  # what a sweep ranks its jobs by, and a search optimises
+    direction: str = "auto"  # maximize or minimize; auto: by the metric's name
 
 
 @dataclass
@@ -70,6 +79,7 @@ class Settings:
     keep_checkpoints: int = 5
     log_every: int = 10
     eval_every: int | None = None  # unset: at the end only
+    debug: bool = False  # shrink the experiment to a smoke run
 
     task: TaskSettings = MISSING
     dataset: DatasetSettings = field(default_factory=DatasetSettings)
@@ -78,12 +88,28 @@ class Settings:
     hardware: HardwareSettings = field(default_factory=HardwareSettings)
     loader: LoaderSettings = field(default_factory=LoaderSettings)
     tracker: TrackerSettings = field(default_factory=TrackerSettings)
+    sweep: SweepSettings = field(default_factory=SweepSettings)
 
     def fill_in(self, given: Collection[str]) -> None:
         """Called once composed, with the keys that the user set. It must leave those alone."""
 
     def check(self) -> None:
         """Raise `UserError` for an impossible value among the fields that a subclass adds."""
+
+    def debug_values(self) -> dict[str, object]:
+        """What `debug=true` changes, by dotted key. A subclass adds what else is costly."""
+        replicas = (self.hardware.devices or 1) * (self.hardware.nodes or 1)
+        multiple = math.lcm(self.batch_multiple(replicas), _DEBUG_BATCH)
+        return {
+            "steps": 2,
+            "batch_size": min(self.batch_size, multiple),
+            "dataset.limit": max(4 * _DEBUG_BATCH, multiple),
+            "log_every": 1,
+            "eval_every": None,
+            "resume": False,  # the code that is being tried has changed, and the settings have not
+            "run_dir": None,
+            "tracker.name": "none",
+        }
 
     def batch_multiple(self, replicas: int) -> int:
         """What `batch_size` must be a multiple of."""
@@ -117,3 +143,8 @@ class EncoderSettings(ImageSettings):
     """For the recipes that train an image encoder."""
 
     model: ModelSettings = field(default_factory=ModelSettings)
+
+    def fill_in(self, given: Collection[str]) -> None:
+        from framework.config.pretrained import adopt_pretrained  # which imports this module
+
+        adopt_pretrained(self, given)

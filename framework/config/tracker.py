@@ -18,6 +18,7 @@ class TrackerSettings:
     group: str | None = None  # unset: the sweep, if there is one
     tags: list[str] = field(default_factory=list)
     mode: str = "online"  # or offline; online needs a login, and yields to WANDB_MODE
+    log_weights: bool = False  # the finished run's weights.safetensors, as an artifact
 
 
 def check_tracker(settings: TrackerSettings) -> None:

@@ -2,12 +2,13 @@
 
 import logging
 import re
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
 from framework.config.dataset import DatasetSettings
 from framework.data.source import Source
-from framework.data.sources.catalog import Catalog, Span
+from framework.data.sources.catalog import Catalog, NamedSplits, Span
 from framework.data.sources.custom import Custom
 from framework.errors import UserError
 from framework.targets import locate
@@ -28,13 +29,13 @@ class Splits:
 def open_splits(dataset: DatasetSettings, data_dir: Path) -> Splits:
     """Open the training and evaluation splits, fetching a named set first if need be."""
     catalog = _catalog(dataset, data_dir.expanduser().absolute())
-    train_spans = _spans(catalog, "dataset.train_split", dataset.train_split)
+    train_spans = resolve_spans(catalog, "dataset.train_split", dataset.train_split)
     train = catalog.open(train_spans)
 
     chosen = dataset.eval_split if dataset.eval_split is not None else catalog.default_eval()
     if chosen is None or chosen.lower() == "none":
         return Splits(train, None, None)
-    eval_spans = _spans(catalog, "dataset.eval_split", chosen)
+    eval_spans = resolve_spans(catalog, "dataset.eval_split", chosen)
     evaluation = catalog.open(eval_spans)
     if shared := catalog.overlap(train_spans, eval_spans):
         logger.warning(
@@ -66,15 +67,36 @@ def _catalog(dataset: DatasetSettings, data_dir: Path) -> Catalog:
     return catalog
 
 
-def _spans(catalog: Catalog, setting: str, text: str) -> list[Span]:
+def resolve_spans(catalog: NamedSplits, setting: str, text: str) -> list[Span]:
     """Resolve `train`, `train[:10%]`, `train[100:200]`, a path, or a sum of those."""
     whole = _SLICE.fullmatch(text)
     is_one = catalog.find(text) or (whole and catalog.find(whole[1]))  # a path may hold a plus
     terms = [text] if is_one else [term.strip() for term in text.split("+")]
-    return [_span(catalog, f"{setting}={text}", term) for term in terms]
+    spans = [_span(catalog, f"{setting}={text}", term) for term in terms]
+    return _thinned(spans, catalog.settings.limit)
 
 
-def _span(catalog: Catalog, setting: str, term: str) -> Span:
+def _thinned(spans: list[Span], limit: int | None) -> list[Span]:
+    """Evenly spaced, since the first examples are often all of one class."""
+    sizes = [span.stop - span.start for span in spans]
+    if limit is None or sum(sizes) <= limit:
+        return spans
+    places, kept, passed = evenly_spaced(sum(sizes), limit), [], 0
+    for span, size in zip(spans, sizes, strict=True):
+        own = (span.start + place - passed for place in places if 0 <= place - passed < size)
+        kept += [Span(span.split, index, index + 1) for index in own]
+        passed += size
+    return kept
+
+
+def evenly_spaced(count: int, limit: int | None) -> Sequence[int]:
+    """The examples that `dataset.limit` keeps of so many."""
+    if limit is None or count <= limit:
+        return range(count)
+    return [index * count // limit for index in range(limit)]
+
+
+def _span(catalog: NamedSplits, setting: str, term: str) -> Span:
     sliced = None if catalog.find(term) else _SLICE.fullmatch(term)
     name, first, last = sliced.groups() if sliced else (term, None, None)
     split = catalog.find(name)

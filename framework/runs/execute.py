@@ -18,6 +18,7 @@ from framework.runs.result import Result
 from framework.runs.sharing import differing_ranks, from_first
 from framework.runs.signals import PauseRequest
 from framework.runs.sweep import Point
+from framework.runs.tracked import TrackedRun
 from framework.runs.training import Training
 
 # Not part of a run's identity, but ranks that disagreed on them would wait for each other.
@@ -31,6 +32,7 @@ def execute(settings: Settings, rank: Rank, point: Point | None = None) -> Resul
         keep_freed_memory()
     job = prepare(settings)
     recorder: Recorder | None = None
+    group = point.group if point else None
 
     def connect() -> Peers:
         peers: Peers = engine_module(settings.engine, "devices").connect(job.settings, rank)
@@ -42,6 +44,8 @@ def execute(settings: Settings, rank: Rank, point: Point | None = None) -> Resul
         folder = claim(job.settings, identify(job), point)
         cleanup.callback(folder.release)
         if finished := folder.finished():
+            if TrackedRun(job.settings, folder).replay(finished.step, group):
+                tell([f"The run's record was sent to tracker={settings.tracker.name}."])
             tell_finished_earlier(finished)
             tell(job.workload.advice(finished.folder))
             return finished
@@ -63,7 +67,7 @@ def execute(settings: Settings, rank: Rank, point: Point | None = None) -> Resul
                 peers = peers or connect()
                 runner = engine_module(settings.engine, "runner").Runner(job, peers)
                 if recorder:
-                    recorder.begin(peers.devices, point.group if point else None)
+                    recorder.begin(peers.devices, group)
                 result = Training(job, runner, peers, recorder, pause).run()
         except BaseException as error:
             if recorder:

@@ -61,7 +61,7 @@ class RunFolder:
 
     def _acquire(self, wait: bool) -> None:
         try:
-            self._lock.acquire(timeout=0)
+            self._lock.acquire(timeout=0.5)  # recipes.report takes it for an instant
         except Timeout:
             if not wait:
                 raise UserError(
@@ -152,7 +152,8 @@ def _first_path(settings: Settings, identity: Identity, point: Point | None) -> 
             if safe != value:  # two values may be shortened alike
                 safe += "_" + hashlib.sha256(value.encode()).hexdigest()[:4]
             parts.append(f"{file_safe(key)}_{safe}")
-    return Path(settings.run_dir or Path("outputs", settings.recipe), "-".join(parts))
+    root = Path("outputs", "debug" * settings.debug, settings.recipe)
+    return Path(settings.run_dir or root, "-".join(parts))
 
 
 def _numbered(first: Path, number: int) -> Path:

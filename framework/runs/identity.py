@@ -7,6 +7,7 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
+from framework.config.network import library_of
 from framework.config.schema import Settings
 from framework.runs.job import Job
 
@@ -34,6 +35,8 @@ def identify(job: Job, with_weights: bool = True) -> Identity:
     if with_weights:
         identity |= job.workload.weights_identity()
     identity = {key: value for key, value in identity.items() if key not in _IGNORED}
+    if library_of(settings.model):  # there, the name decides the network
+        identity["model.name"] = settings.model.name
     return json.loads(json.dumps(identity))  # as it reads back from the run folder
 
 

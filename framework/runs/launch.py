@@ -3,33 +3,27 @@
 from framework.config.checks import check_settings
 from framework.config.schema import Settings
 from framework.engines import check_installed, imported_engines
-from framework.errors import UserError
 from framework.runs.cluster import Rank, inherited_rank, node_rank
 from framework.runs.execute import execute
 from framework.runs.hardware import place
 from framework.runs.job import prepare
 from framework.runs.result import Result
 from framework.runs.sweep import Point
-from framework.runs.workers import run_workers
+from framework.runs.workers import Watch, run_workers
 
 
-def launch(settings: Settings, point: Point | None = None) -> Result:
+def launch(settings: Settings, point: Point | None = None, watch: Watch | None = None) -> Result:
     """Run, or take this process's part in running. `point` places a job in its sweep."""
     check_settings(settings)
     rank = inherited_rank(settings.engine)
     settings = place(settings, rank)
     check_installed(settings.engine)
     ranks = [rank] if rank else _local_ranks(settings)
-    if point and ranks[0].count > len(ranks):
-        raise UserError(
-            "A sweep starts each job's processes itself, on one node. Run it without torchrun,\n"
-            "srun or hardware.nodes, or launch each job on its own."
-        )
     if len(ranks) == 1 and point is None and _can_host(settings):
         return execute(settings, ranks[0])
-    if len(ranks) > 1:
+    if len(ranks) > 1 and point is None:
         prepare(settings)  # a mistake is reported once, and data is fetched once
-    return run_workers(settings, ranks, point)
+    return run_workers(settings, ranks, point, watch)
 
 
 def _local_ranks(settings: Settings) -> list[Rank]:

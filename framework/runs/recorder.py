@@ -19,7 +19,7 @@ from framework.runs.metrics import MetricsLog, read_rows
 from framework.runs.progress import Progress
 from framework.runs.report import write_report
 from framework.runs.result import Result
-from framework.runs.tracking import Tracker, open_tracker
+from framework.runs.tracked import TrackedRun
 from framework.runs.weights import WEIGHTS_FILE, PortableWeights, save_weights
 
 _log = logging.getLogger(__name__)
@@ -32,12 +32,12 @@ class Recorder:
         self._checkpoint = load_checkpoint(self._path)
         self._saved_step = self._checkpoint.step if self._checkpoint else None
         self._metrics = MetricsLog(self._path, self._saved_step)
-        self._tracker = Tracker()
+        self._tracked = TrackedRun(job.settings, folder)
         self._progress: Progress | None = None
         self._gallery = Gallery(self._path)
         self._gallery.rewind(self._saved_step or 0)
-        self._config = asdict(job.settings)
-        self._config_yaml = yaml.safe_dump(self._config, sort_keys=False, allow_unicode=True)
+        config = asdict(job.settings)
+        self._config_yaml = yaml.safe_dump(config, sort_keys=False, allow_unicode=True)
         write_text(self._path / "config.yaml", self._config_yaml)
         for name, content in job.workload.files().items():
             with replacing(self._path / name) as partial:
@@ -53,17 +53,9 @@ class Recorder:
     def begin(self, devices: list[str], group: str | None) -> None:
         step = self._saved_step or 0
         record_environment(self._path, devices, step)
-        self._tracker = open_tracker(
-            self._job.settings.tracker,
-            folder=self._path,
-            run_id=self._folder.run_id,
-            name=self._path.name,
-            group=group,
-            config=self._config,
-        )
-        exhibits = self._job.workload.input_exhibits()
-        self._gallery.add(0, exhibits)
-        self._tracker.show(step, exhibits)
+        self._tracked.open(self._saved_step, group)
+        if self._saved_step is None:
+            self.show(0, self._job.workload.input_exhibits())
 
     def start_progress(self, step: int) -> None:
         job = self._job
@@ -87,16 +79,17 @@ class Recorder:
         new = self._metrics.add(step, metrics)
         # Timings differ between equal runs, so they stay out of metrics.jsonl.
         speed = self._progress.speed() if self._progress and "train/loss" in new else {}
-        self._tracker.log(step, new | speed)
+        self._tracked.tracker.log(step, new | speed)
 
     def show(self, step: int, exhibits: Sequence[Exhibit]) -> None:
         self._gallery.add(step, exhibits)
-        self._tracker.show(step, exhibits)
+        self._tracked.tracker.show(step, exhibits)
 
     def save(self, checkpoint: Checkpoint) -> None:
         self._metrics.sync()
         save_checkpoint(self._path, checkpoint, self._job.settings.keep_checkpoints)
         self._saved_step = checkpoint.step
+        self._tracked.reached(checkpoint.step)
         self._mark("running")
 
     def save_weights(self, arrays: Arrays) -> None:
@@ -117,8 +110,10 @@ class Recorder:
             settings_yaml=self._config_yaml,
             exhibits=self._gallery.selection(),
         )
+        if status == "finished":
+            self._tracked.finish(step)
         self._folder.write_result(result, steps)
-        self._tracker.close(failed=status == "failed")
+        self._tracked.tracker.close(failed=status == "failed")
         return result
 
     def abandon(self, error: BaseException) -> None:
@@ -134,7 +129,7 @@ class Recorder:
         except OSError as unwritten:
             _log.warning("result.json could not be updated: %s.", unwritten)
         finally:
-            self._tracker.close(failed=True)
+            self._tracked.tracker.close(failed=True)
 
     def _mark(self, status: str, error: str | None = None) -> None:
         result = Result(self._path, status, self._saved_step or 0, self._metrics.latest, error)

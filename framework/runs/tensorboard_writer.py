@@ -61,6 +61,9 @@ class TensorBoardWriter:
             value = Summary.Value(tag=f"pictures/{name}", image=image)
             self._write(step=step, summary=Summary(value=[value]))
 
+    def attach(self, weights: Path) -> None:
+        """TensorBoard keeps no files."""
+
     def close(self, failed: bool) -> None:
         self._records.close()
 

@@ -15,6 +15,7 @@ _log = logging.getLogger(__name__)
 class _Writer(Protocol):
     def log(self, step: int, metrics: dict[str, float]) -> None: ...
     def show(self, step: int, exhibits: Sequence[Exhibit]) -> None: ...
+    def attach(self, weights: Path) -> None: ...
     def close(self, failed: bool) -> None: ...
 
 
@@ -35,6 +36,15 @@ class Tracker:
         if self._writer and exhibits:
             with self._surviving("log pictures"):
                 self._writer.show(step, exhibits)
+
+    def attach(self, weights: Path) -> None:
+        if self._writer:
+            with self._surviving("log the weights"):
+                self._writer.attach(weights)
+
+    def is_whole(self) -> bool:
+        """Whether there is a writer, and it has taken all that it was given."""
+        return self._writer is not None and not self._warned
 
     def close(self, failed: bool = False) -> None:
         """Finish the record. Later calls of any method do nothing."""

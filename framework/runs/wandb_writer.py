@@ -93,6 +93,9 @@ class WandbWriter:
                 row[f"pictures/{each.name}"] = picture
         self._run.log(row)
 
+    def attach(self, weights: Path) -> None:
+        self._run.log_artifact(str(weights), name=f"weights-{self._run.id}", type="model")
+
     def close(self, failed: bool) -> None:
         self._run.finish(exit_code=int(failed))
 

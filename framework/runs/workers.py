@@ -8,26 +8,34 @@ import subprocess
 import sys
 import tempfile
 import time
+from collections.abc import Callable
 from contextlib import ExitStack
 from dataclasses import replace
 from pathlib import Path
 from types import FrameType
 
 from framework.config.schema import Settings
-from framework.errors import RunError, UserError
+from framework.errors import SIGNALLED, RunError, UserError
 from framework.runs.cluster import Rank
 from framework.runs.result import Result
-from framework.runs.signals import PauseRequest
+from framework.runs.signals import PAUSING, PauseRequest
 from framework.runs.sweep import Point
+
+Watch = Callable[[], int | None]  # asked again and again for a signal to pause the job with
 
 _GRACE_SECONDS = 10.0  # for the others to end by themselves once a worker has failed
 _POLL_SECONDS = 0.05
 
 
 class _Forwarding(PauseRequest):
-    def __init__(self, workers: list[subprocess.Popen[bytes]]) -> None:
+    def __init__(self, workers: list[subprocess.Popen[bytes]], watch: Watch | None) -> None:
         super().__init__()
-        self._workers = workers
+        self._workers, self._watch = workers, watch
+
+    def poll(self) -> None:
+        if self._watch and (number := self._watch()) and not self.signal:
+            self._receive(signal.SIGTERM, None)  # a Ctrl-C may still reach us, and two interrupt
+            self.signal = number
 
     def _receive(self, number: int, frame: FrameType | None) -> None:
         for worker in self._workers:
@@ -35,7 +43,9 @@ class _Forwarding(PauseRequest):
         self.signal = self.signal or number
 
 
-def run_workers(settings: Settings, ranks: list[Rank], point: Point | None) -> Result:
+def run_workers(
+    settings: Settings, ranks: list[Rank], point: Point | None, watch: Watch | None
+) -> Result:
     """Run one worker for each rank. If the job has others, the environment says where to meet."""
     environment = os.environ | {"PYTHONPATH": os.pathsep.join(map(os.path.abspath, sys.path))}
     if ranks[0].count == len(ranks) > 1:
@@ -45,7 +55,7 @@ def run_workers(settings: Settings, ranks: list[Rank], point: Point | None) -> R
     workers: list[subprocess.Popen[bytes]] = []
     with ExitStack() as cleanup:
         scratch = Path(cleanup.enter_context(tempfile.TemporaryDirectory(prefix="tandem-")))
-        forwarding = cleanup.enter_context(_Forwarding(workers))
+        forwarding = cleanup.enter_context(_Forwarding(workers, watch))
         orders = [scratch / f"rank{rank.index}" for rank in ranks]
         for rank, order in zip(ranks, orders, strict=True):
             order.write_bytes(pickle.dumps((settings, rank, point)))
@@ -58,15 +68,15 @@ def run_workers(settings: Settings, ranks: list[Rank], point: Point | None) -> R
             cleanup.enter_context(worker)
             cleanup.callback(worker.kill)
             workers.append(worker)
-        failed = _wait(workers)
+        failed = _wait(workers, forwarding)
         answers = [order.with_suffix(".answer") for order in orders]
         outcomes = [pickle.loads(path.read_bytes()) for path in answers if path.exists()]
     if failed is None:
         result: Result = outcomes[0]
-        return replace(result, signal=result.signal or forwarding.signal)
+        return replace(result, signal=forwarding.signal or result.signal)
     status = workers[failed].returncode
-    if -status == forwarding.signal:  # it came before the workers were listening
-        raise SystemExit(128 - status)
+    if forwarding.signal and -status in PAUSING:  # it came before the workers were listening
+        raise SystemExit(SIGNALLED + forwarding.signal)
     # When one rank ends, the others say only that they have lost it. So causes go before those.
     causes = (UserError, KeyboardInterrupt, *([RunError] if status > 0 else []))
     for kind in causes:
@@ -80,10 +90,11 @@ def run_workers(settings: Settings, ranks: list[Rank], point: Point | None) -> R
     )
 
 
-def _wait(workers: list[subprocess.Popen[bytes]]) -> int | None:
+def _wait(workers: list[subprocess.Popen[bytes]], forwarding: _Forwarding) -> int | None:
     """The position of the first worker to fail, if any does."""
     failed, deadline = None, float("inf")
     while time.monotonic() < deadline:
+        forwarding.poll()
         statuses = [worker.poll() for worker in workers]
         if failed is None and any(statuses):
             failed = min((status, index) for index, status in enumerate(statuses) if status)[1]

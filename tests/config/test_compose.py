@@ -9,7 +9,14 @@ CHOICES = sorted(
     for path in CONF_DIR.rglob("*/*.yaml")
     if path.relative_to(CONF_DIR).parts[0] not in ("base", "hydra")
 )
-NEEDS = {"tfds": ["dataset.name=beans"], "folder": ["dataset.path=x"], "graph": ["hardware=tpu"]}
+TRAINING = ("simclr", "classify", "cyclegan", "seq2seq")
+PUBLIC = ["model.name=x", "model.pretrained=false"]
+NEEDS = {
+    "dataset=tfds": ["dataset.name=beans"],
+    "loader=graph": ["hardware=tpu"],
+    "model=custom": ["model._target_=a.B"],
+    **dict.fromkeys(["model=timm", "model=torchvision", "model=huggingface"], PUBLIC),
+}
 
 
 def compose(*overrides, **options):
@@ -22,9 +29,20 @@ def test_the_config_files_were_found():
 
 
 @pytest.mark.parametrize(("group", "name"), CHOICES)
-def test_every_config_file_composes(group, name):
-    settings = compose(f"{group.replace('preset/simclr', 'family')}={name}", *NEEDS.get(name, []))
-    assert settings.steps is None and settings.epochs > 0
+def test_every_config_file_composes_for_some_recipe(group, name):
+    choice, refusals = [f"{group}={name}"], []
+    if group.startswith("preset/"):
+        choice = [f"family={name}", f"task={group.removeprefix('preset/')}"]
+    choice += NEEDS.get(choice[0], ["dataset.path=x"])
+    for recipe in TRAINING:
+        try:
+            settings = framework.compose(recipe, choice)
+        except framework.UserError as error:
+            refusals.append(str(error))
+        else:
+            assert settings.steps is None and settings.epochs > 0
+            return
+    pytest.fail("\n".join(refusals))
 
 
 def test_cifar10_alone_is_the_published_recipe():

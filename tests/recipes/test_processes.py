@@ -1,4 +1,4 @@
-"""Jobs of several processes, started by us, by torchrun and as SLURM would; and sweeps."""
+"""Jobs of several processes, started by us, by torchrun and as SLURM would."""
 
 import json
 import signal
@@ -27,7 +27,6 @@ from tests.commands import (
     tensorflow_workers,
     wait_for_step,
 )
-from tests.wandb_files import read_run
 
 pytestmark = pytest.mark.slow
 
@@ -123,19 +122,6 @@ def test_no_worker_outlives_a_killed_process(tmp_path, victim):
         assert "was killed by SIGKILL" in finish(launcher, 1).stderr
     _, alive = psutil.wait_procs(workers, timeout=10)
     assert all(worker.status() == psutil.STATUS_ZOMBIE for worker in alive)
-
-
-def test_a_sweep_gives_each_job_a_folder_and_a_tracked_run_and_skips_them_next_time(tmp_path):
-    command = (*SHORT, "steps=2", "tracker=wandb", "loader.threads=1,2", "--multirun")
-    run(*command, cwd=tmp_path)
-    first, second = sorted((tmp_path / "outputs" / "simclr").iterdir())
-    assert first.name.endswith("-loader.threads_1") and second.name.endswith("-loader.threads_2")
-    assert_same_bits(first, second)
-    tracked = read_run(first), read_run(second)
-    assert tracked[0].id != tracked[1].id
-    assert tracked[0].group == tracked[1].group != ""
-    assert not (tmp_path / "multirun").exists() and not (tmp_path / "multirun.yaml").exists()
-    assert run(*command, cwd=tmp_path).stdout.count("nothing was trained") == 2
 
 
 def test_a_broken_file_on_any_rank_is_named_without_a_traceback(tmp_path):

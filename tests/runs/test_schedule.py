@@ -34,3 +34,25 @@ def test_steps_win_over_epochs():
 
 def test_fractions_of_an_epoch_are_counted_exactly():
     assert schedule(200, "epochs=0.29", "batch_size=2").steps == 29 + 1
+
+
+@pytest.mark.parametrize(
+    ("overrides", "formula"),
+    [
+        (["schedule=constant"], lambda t: 1),
+        (["schedule=linear"], lambda t: 1 - t / 40),
+        (["schedule=linear", "decay_from=0.5"], lambda t: min(1, 2 - t / 20)),
+        (["schedule=step", "step_epochs=1.5"], lambda t: 0.1 ** (t // 15)),
+        (["schedule=inverse_sqrt", "warmup_steps=4"], lambda t: min(t / 4, 2 / max(t, 1) ** 0.5)),
+        (["schedule=linear", "per_epoch=true"], lambda t: 1 - t // 10 / 4),
+        (
+            ["schedule=constant", "warmup_steps=5", "warmup_from=0.5"],
+            lambda t: min(1, 0.5 + t / 10),
+        ),
+    ],
+)
+def test_the_other_shapes(overrides, formula):
+    given = ["lr=1", "lr_scaling=none", "warmup_epochs=0", *overrides]
+    settings = framework.compose("simclr", ["steps=40", *(f"optimizer.{each}" for each in given)])
+    schedule = Schedule.of(settings, Fraction(10))
+    assert [schedule.rate(t) for t in range(40)] == pytest.approx([formula(t) for t in range(40)])

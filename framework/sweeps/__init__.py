@@ -1,0 +1,1 @@
+"""`--multirun`, on Hydra's own sweepers and launchers. Internal."""
