@@ -1,0 +1,76 @@
+"""From the `dataset` settings to the two domains that a translation runs between."""
+
+import logging
+from dataclasses import asdict, dataclass
+from pathlib import Path
+
+from framework.config.dataset import DatasetSettings
+from framework.config.recipes.cyclegan import DOMAINS, UnpairedSettings, check_unpaired
+from framework.data.source import Source
+from framework.data.sources.files import FileSource
+from framework.data.sources.folder import listed
+from framework.data.sources.unpaired import DomainSettings
+from framework.data.splits import evenly_spaced, open_splits
+from framework.errors import UserError
+
+logger = logging.getLogger(__name__)
+
+_EXAMINED_FOR_COLOUR = 32
+
+
+@dataclass(frozen=True)
+class Domains:
+    train: dict[str, Source]  # by domain
+    eval: dict[str, Source]  # empty unless both domains have an evaluation split
+    eval_name: str | None
+    settings: UnpairedSettings
+
+    def channels(self, domain: str) -> int:
+        """As the settings say; else 1 if a sample of the training images is stored as grey."""
+        if given := getattr(self.settings, f"{domain}_channels"):
+            return int(given)
+        source = self.train[domain]
+        sample = evenly_spaced(len(source), _EXAMINED_FOR_COLOUR)
+        if any(source[index].image.shape[-1] == 3 for index in sample):
+            return 3
+        logger.info(
+            "Domain %s is read as grey. For colour, add dataset.%s_channels=3.",
+            *(domain.upper(), domain),
+        )
+        return 1
+
+
+def open_domains(dataset: DatasetSettings, data_dir: Path) -> Domains:
+    """Open both domains' training and evaluation splits, fetching a named set if need be."""
+    settings = check_unpaired(dataset)
+    splits = {domain: open_splits(_of_domain(settings, domain), data_dir) for domain in DOMAINS}
+    train = {domain: each.train for domain, each in splits.items()}
+    held_out = {domain: each.eval for domain, each in splits.items() if each.eval is not None}
+    if len(held_out) < len(DOMAINS):
+        if held_out:
+            logger.warning("Only one domain has images for evaluation, so neither is evaluated.")
+        return Domains(train, {}, None, settings)
+    if settings.aligned:
+        _check_aligned(*held_out.values())
+    names = dict.fromkeys(str(each.eval_name) for each in splits.values())
+    return Domains(train, held_out, " and ".join(names), settings)
+
+
+def _of_domain(settings: UnpairedSettings, domain: str) -> DomainSettings:
+    own = DomainSettings(**asdict(settings) | {"domain": domain, "labelled": False})
+    if not own._target_.startswith("framework.data.sources."):  # a user's class
+        own.options["domain"] = domain
+    return own
+
+
+def _check_aligned(a: Source, b: Source) -> None:
+    cause = f"A has {len(a)} and B has {len(b)}" if len(a) != len(b) else None
+    if isinstance(a, FileSource) and isinstance(b, FileSource):
+        names = [{file.name for file in source.files} for source in (a, b)]
+        if alone := sorted(names[0] ^ names[1]):
+            cause = f"only one domain has {listed(alone)}"
+    if cause:
+        raise UserError(
+            f"dataset.aligned=true needs the evaluation images in pairs, but {cause}.\n"
+            "Give both halves of each pair one name, or set dataset.aligned=false."
+        )

@@ -1,0 +1,30 @@
+"""The embedded digits in two styles, so that the true translation is known."""
+
+import numpy as np
+from PIL import Image
+
+from framework.data.sources.arrays import ArraySource
+from framework.data.sources.digits import Digits
+from framework.data.sources.unpaired import domain_of
+
+_SIDE = 16
+_GROUND_AND_INK = {"a": ((0, 0, 0), (255, 255, 255)), "b": ((10, 30, 130), (255, 200, 20))}
+
+
+class DigitStyles(Digits):
+    """A is white on black, and B gold on blue.
+
+    Their training splits share no digit. Their validation splits are the same digits.
+    """
+
+    def read(self, split: str) -> ArraySource:
+        domain = domain_of(self.settings)
+        digits = super().read(split)
+        if split == "train":
+            half = len(digits) // 2
+            digits = digits.take(slice(half) if domain == "a" else slice(half, None))
+        small = (Image.fromarray(image[..., 0]) for image in digits.images)
+        cover = np.stack([each.resize((_SIDE, _SIDE), Image.Resampling.BICUBIC) for each in small])
+        ground, ink = np.array(_GROUND_AND_INK[domain])
+        images = np.rint(ground + cover[..., None] / 255 * (ink - ground)).astype(np.uint8)
+        return ArraySource(images, digits.labels, digits.classes)

@@ -1,0 +1,158 @@
+"""CycleGAN's ResNet generators and PatchGAN discriminators."""
+
+from collections.abc import Callable
+from functools import partial
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+
+from framework.config.gan_layout import (
+    LEAK,
+    WEIGHT_STD,
+    UnitLayout,
+    discriminator_layout,
+    generator_layout,
+)
+from framework.config.layout import NORM_EPSILON
+from framework.config.network import PRECISIONS
+from framework.config.recipes.cyclegan import DIRECTIONS, CycleGANArchitecture, TranslatorSettings
+from framework.config.values import check_choice
+from framework.engines.lightning.distributed import replica_count
+from framework.engines.lightning.models.norm import BatchNorm
+from framework.targets import locate
+
+
+class InstanceNorm(nn.Module):
+    """Over each channel of each image, with nothing to learn."""
+
+    def __init__(self, channels: int) -> None:
+        super().__init__()
+        self.channels = channels
+
+    def forward(self, x: Tensor) -> Tensor:
+        return functional.instance_norm(x, eps=NORM_EPSILON)
+
+
+class ChannelNorm(nn.LayerNorm):
+    """Over the channels of each pixel."""
+
+    def __init__(self, channels: int) -> None:
+        super().__init__(channels, NORM_EPSILON)
+
+    def forward(self, x: Tensor) -> Tensor:
+        return super().forward(x.movedim(1, -1)).movedim(-1, 1)
+
+
+class PenaltyBatchNorm(BatchNorm):
+    """Avoids torch's kernel for several GPUs, which lacks the second derivative of a penalty."""
+
+    def forward(self, x: Tensor) -> Tensor:
+        spanning = self.training and replica_count() > 1
+        return self._across_replicas(x) if spanning else super().forward(x)
+
+
+_NORMS: dict[str, Callable[[int], nn.Module]] = {
+    "instance": InstanceNorm,
+    "batch": PenaltyBatchNorm,
+    "layer": ChannelNorm,
+    "none": nn.Identity,
+}
+_ACTIVATIONS: dict[str, Callable[[], nn.Module]] = {
+    "relu": nn.ReLU,
+    "leaky": partial(nn.LeakyReLU, LEAK),
+    "tanh": nn.Tanh,
+    "none": nn.Identity,
+}
+
+
+class Unit(nn.Module):
+    def __init__(self, layout: UnitLayout) -> None:
+        super().__init__()
+        sizes = (layout.inputs, layout.outputs, layout.kernel, layout.stride, layout.padding)
+        self.conv: nn.Conv2d | nn.ConvTranspose2d
+        if layout.transposed:
+            self.conv = nn.ConvTranspose2d(*sizes, output_padding=1, bias=layout.bias)
+        else:
+            self.conv = nn.Conv2d(
+                *sizes, bias=layout.bias, padding_mode="reflect" if layout.reflect else "zeros"
+            )
+        nn.init.normal_(self.conv.weight, std=WEIGHT_STD)
+        if self.conv.bias is not None:
+            nn.init.zeros_(self.conv.bias)
+        self.norm = _NORMS[layout.norm](layout.outputs)
+        self.activation = _ACTIVATIONS[layout.activation]()
+
+    def forward(self, x: Tensor) -> Tensor:
+        return self.activation(self.norm(self.conv(x)))
+
+
+def _chain(layouts: list[UnitLayout]) -> nn.Sequential:
+    return nn.Sequential(*map(Unit, layouts))
+
+
+class Generator(nn.Module):
+    """Images [B,inputs,H,W] to images [B,outputs,H,W], both from -1 to 1."""
+
+    def __init__(self, model: TranslatorSettings, inputs: int, outputs: int) -> None:
+        super().__init__()
+        layout = generator_layout(model, inputs, outputs)
+        self.down = _chain(layout.down)
+        self.blocks = nn.ModuleList(map(_chain, layout.blocks))
+        self.up = _chain(layout.up)
+
+    def forward(self, images: Tensor) -> Tensor:
+        x = self.down(images)
+        for block in self.blocks:
+            x = x + block(x)
+        return self.up(x)
+
+
+class Discriminator(nn.Module):
+    """Images [B,inputs,H,W] to a logit for each patch, [B,1,h,w]."""
+
+    def __init__(self, model: TranslatorSettings, inputs: int) -> None:
+        super().__init__()
+        self.units = _chain(discriminator_layout(model, inputs))
+
+    def forward(self, images: Tensor) -> Tensor:
+        return self.units(images)
+
+
+class Translator(nn.Module):
+    """Calling it translates. `discriminator_a` judges images of domain A."""
+
+    def __init__(self, architecture: CycleGANArchitecture) -> None:
+        super().__init__()
+        model, a, b = architecture.model, architecture.a_channels, architecture.b_channels
+        generator = locate(model._target_, "model._target_", "lightning")
+        self.a2b, self.b2a = generator(model, a, b), generator(model, b, a)
+        self.discriminator_a = Discriminator(model, a)
+        self.discriminator_b = Discriminator(model, b)
+
+    def forward(self, images: Tensor, direction: str = "a2b") -> Tensor:
+        check_choice("direction", direction, tuple(DIRECTIONS))
+        return getattr(self, direction)(images)
+
+    def translate(self, images: np.ndarray, direction: str) -> np.ndarray:
+        """The same for channels-last arrays, in evaluation mode."""
+        weight, training = next(self.parameters()), self.training
+        self.eval()
+        try:
+            with torch.no_grad():
+                x = torch.tensor(images).to(weight).movedim(-1, 1).contiguous()
+                return self(x, direction).movedim(1, -1).cpu().numpy()
+        finally:
+            self.train(training)
+
+
+def build_network(
+    architecture: CycleGANArchitecture, seed: int, precision: str = "float32"
+) -> Translator:
+    """Build all four networks, with weights that depend on `seed` alone."""
+    check_choice("precision", precision, PRECISIONS)
+    with torch.random.fork_rng(devices=[]), torch.device("cpu"):
+        torch.default_generator.manual_seed(seed)
+        network = Translator(architecture)
+    return network.double() if precision == "float64" else network

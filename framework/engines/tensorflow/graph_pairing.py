@@ -1,0 +1,36 @@
+"""Two domains' graph loaders side by side, with a GAN's draws, as `tf.data` operations only."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+import tensorflow as tf
+
+from framework.data.feed import Shard
+from framework.data.pairing import PairedFeed
+from framework.engines.tensorflow.arrays import TENSORFLOW
+from framework.engines.tensorflow.graph_loader import graph_dataset
+from framework.engines.tensorflow.input_errors import Columns, traced
+
+if TYPE_CHECKING:
+    from framework.config.schema import LoaderSettings
+
+
+def paired_dataset(
+    feed: PairedFeed, loader: LoaderSettings, shard: Shard, rows: int
+) -> tf.data.Dataset:
+    """The shard's part of each of the feed's batches, cut into batches of `rows`."""
+    columns = feed.columns(feed.batch_size // rows)
+
+    def draw(step: tf.Tensor) -> Columns:
+        return {
+            key: tf.reshape(tf.cast(x, columns[key].dtype), (-1, *columns[key].shape))
+            for key, x in feed.draws(TENSORFLOW, step, shard, tf.stack).items()
+        }
+
+    def join(a: Columns, b: Columns, draws: Columns) -> Columns:
+        return feed.join(a, b) | draws
+
+    draws = tf.data.Dataset.range(feed.start, feed.stop).map(traced(draw)).unbatch()
+    images = [graph_dataset(each, loader, shard, rows) for each in feed.feeds.values()]
+    return tf.data.Dataset.zip(*images, draws.prefetch(shard.replicas)).map(traced(join))

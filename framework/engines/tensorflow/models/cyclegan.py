@@ -1,0 +1,177 @@
+"""CycleGAN's ResNet generators and PatchGAN discriminators."""
+
+import random
+from collections.abc import Callable
+
+import keras
+import numpy as np
+import tensorflow as tf
+
+from framework.config.gan_layout import (
+    LEAK,
+    WEIGHT_STD,
+    UnitLayout,
+    discriminator_layout,
+    generator_layout,
+)
+from framework.config.layout import NORM_EPSILON
+from framework.config.network import PRECISIONS
+from framework.config.recipes.cyclegan import DIRECTIONS, CycleGANArchitecture, TranslatorSettings
+from framework.config.values import check_choice
+from framework.engines.tensorflow.models.layers import BuiltLayer
+from framework.engines.tensorflow.models.norm import BatchNorm
+from framework.targets import locate
+
+
+def _standardised(x: tf.Tensor, axes: list[int]) -> tf.Tensor:
+    centred = x - tf.reduce_mean(x, axes, keepdims=True)
+    variance = tf.reduce_mean(tf.square(centred), axes, keepdims=True)
+    return centred * tf.math.rsqrt(variance + NORM_EPSILON)
+
+
+class InstanceNorm(BuiltLayer):
+    """Over each channel of each image, with nothing to learn."""
+
+    def __init__(self, channels: int, dtype: str | None = None) -> None:
+        super().__init__(dtype)
+
+    def call(self, x: tf.Tensor, training: bool = False) -> tf.Tensor:
+        return tf.cast(_standardised(tf.cast(x, self.variable_dtype), [1, 2]), x.dtype)
+
+
+class ChannelNorm(BuiltLayer):
+    """Over the channels of each pixel."""
+
+    def __init__(self, channels: int, dtype: str | None = None) -> None:
+        super().__init__(dtype)
+        self.weight = self.new_weight("weight", tf.ones(channels), autocast=False)
+        self.bias = self.new_weight("bias", tf.zeros(channels), autocast=False)
+
+    def call(self, x: tf.Tensor, training: bool = False) -> tf.Tensor:
+        y = _standardised(tf.cast(x, self.variable_dtype), [3])
+        return tf.cast(y * self.weight.value + self.bias.value, x.dtype)
+
+
+_NORMS = {"instance": InstanceNorm, "batch": BatchNorm, "layer": ChannelNorm}
+_ACTIVATIONS: dict[str, Callable[[tf.Tensor], tf.Tensor]] = {
+    "relu": tf.nn.relu,
+    "leaky": lambda x: tf.where(x > 0, x, LEAK * x),  # tf.nn's keeps its slope in float32
+    "tanh": tf.tanh,
+    "none": tf.identity,
+}
+
+
+class Convolution(BuiltLayer):
+    """Padded as torch pads: equally on both sides, whatever the stride."""
+
+    def __init__(self, layout: UnitLayout, dtype: str | None = None) -> None:
+        super().__init__(dtype)
+        self.layout = layout
+        channels = (layout.inputs, layout.outputs)
+        shape = (layout.kernel, layout.kernel, *channels[:: -1 if layout.transposed else 1])
+        values = keras.initializers.RandomNormal(stddev=WEIGHT_STD)(shape, "float32")
+        self.weight = self.new_weight("weight", values)
+        self.bias = self.new_weight("bias", tf.zeros(layout.outputs)) if layout.bias else None
+
+    def call(self, x: tf.Tensor) -> tf.Tensor:
+        layout, weight = self.layout, tf.convert_to_tensor(self.weight)
+        margins = [[0, 0], [layout.padding] * 2, [layout.padding] * 2, [0, 0]]
+        if layout.transposed:
+            rows, height, width = (x.shape[axis] or tf.shape(x)[axis] for axis in range(3))
+            shape = [rows, 2 * height, 2 * width, layout.outputs]
+            y = tf.nn.conv2d_transpose(x, weight, shape, layout.stride, margins)
+        elif layout.reflect:
+            y = tf.nn.conv2d(tf.pad(x, margins, "REFLECT"), weight, layout.stride, "VALID")
+        else:
+            y = tf.nn.conv2d(x, weight, layout.stride, margins)
+        return y if self.bias is None else tf.nn.bias_add(y, self.bias)
+
+
+class Unit(BuiltLayer):
+    def __init__(self, layout: UnitLayout, dtype: str | None = None) -> None:
+        super().__init__(dtype)
+        self.conv = Convolution(layout, dtype)
+        norm = _NORMS.get(layout.norm)
+        self.norm = norm(layout.outputs, dtype=dtype) if norm else None
+        self.activation = layout.activation
+
+    def call(self, x: tf.Tensor, training: bool = False) -> tf.Tensor:
+        x = self.conv(x)
+        if self.norm is not None:
+            x = self.norm(x, training=training)
+        return _ACTIVATIONS[self.activation](x)
+
+
+def _through(units: list[Unit], x: tf.Tensor, training: bool) -> tf.Tensor:
+    for unit in units:
+        x = unit(x, training=training)
+    return x
+
+
+class Generator(BuiltLayer):
+    """Images [B,H,W,inputs] to images [B,H,W,outputs], both from -1 to 1."""
+
+    def __init__(
+        self, model: TranslatorSettings, inputs: int, outputs: int, dtype: str | None = None
+    ) -> None:
+        super().__init__(dtype)
+        layout = generator_layout(model, inputs, outputs)
+        self.down = [Unit(each, dtype) for each in layout.down]
+        self.blocks = [[Unit(each, dtype) for each in block] for block in layout.blocks]
+        self.up = [Unit(each, dtype) for each in layout.up]
+
+    def call(self, images: tf.Tensor, training: bool = False) -> tf.Tensor:
+        x = _through(self.down, images, training)
+        for block in self.blocks:
+            x += _through(block, x, training)
+        return _through(self.up, x, training)
+
+
+class Discriminator(BuiltLayer):
+    """Images [B,H,W,inputs] to a logit for each patch, [B,h,w,1]."""
+
+    def __init__(self, model: TranslatorSettings, inputs: int, dtype: str | None = None) -> None:
+        super().__init__(dtype)
+        self.units = [Unit(each, dtype) for each in discriminator_layout(model, inputs)]
+
+    def call(self, images: tf.Tensor, training: bool = False) -> tf.Tensor:
+        return _through(self.units, images, training)
+
+
+class Translator(keras.Model):
+    """Calling it translates. `discriminator_a` judges images of domain A."""
+
+    def __init__(self, architecture: CycleGANArchitecture, dtype: str | None = None) -> None:
+        super().__init__(dtype=dtype)
+        model, a, b = architecture.model, architecture.a_channels, architecture.b_channels
+        generator = locate(model._target_, "model._target_", "tensorflow")
+        self.a2b, self.b2a = generator(model, a, b, dtype), generator(model, b, a, dtype)
+        for each, channels in ((self.a2b, a), (self.b2a, b)):
+            if not each.built:
+                each(keras.Input((architecture.height, architecture.width, channels)))
+        self.discriminator_a = Discriminator(model, a, dtype)
+        self.discriminator_b = Discriminator(model, b, dtype)
+        self.built = True
+
+    def call(self, images: tf.Tensor, direction: str = "a2b", training: bool = False) -> tf.Tensor:
+        check_choice("direction", direction, tuple(DIRECTIONS))
+        return getattr(self, direction)(images, training=training)
+
+    def translate(self, images: np.ndarray, direction: str) -> np.ndarray:
+        """The same for arrays, in evaluation mode."""
+        translated = self(tf.constant(images), direction=direction, training=False)
+        return tf.cast(translated, self.variable_dtype).numpy()
+
+
+def build_network(
+    architecture: CycleGANArchitecture, seed: int, precision: str = "float32"
+) -> Translator:
+    """Build all four networks in the caller's strategy scope. `seed` alone decides the weights."""
+    check_choice("precision", precision, PRECISIONS)
+    policy = f"mixed_{precision}" if precision in ("bfloat16", "float16") else precision
+    state = random.getstate()
+    random.seed(seed)
+    try:
+        return Translator(architecture, policy)
+    finally:
+        random.setstate(state)

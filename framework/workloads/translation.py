@@ -1,0 +1,197 @@
+"""Two unpaired sets of images in, and generators that turn each into the other out."""
+
+from __future__ import annotations
+
+import shlex
+from collections.abc import Mapping
+from dataclasses import replace
+from fractions import Fraction
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, TypeVar
+
+import numpy as np
+
+from framework.augment.operations import Normalize
+from framework.augment.policy import Policy, build_policy
+from framework.config.recipes.cyclegan import (
+    DIRECTIONS,
+    DOMAINS,
+    CycleGANArchitecture,
+    CycleGANSettings,
+    TranslationSettings,
+    check_unpaired,
+)
+from framework.data import keys
+from framework.data.domains import open_domains
+from framework.data.feed import Batch, Feed, Shard
+from framework.data.pairing import PairedFeed
+from framework.data.source import Source
+from framework.errors import UserError
+from framework.evaluation.exhibits import Picture
+from framework.evaluation.pictures import view_sheet
+from framework.runs.schedule import Schedule
+from framework.workloads.protocol import Census, Evaluation, Workload
+
+if TYPE_CHECKING:
+    from framework.data.feed import Stream
+    from framework.engines.protocol import Arrays, Runner
+
+Parameter = TypeVar("Parameter")
+
+_SIGNED = Normalize(mean=(0.5, 0.5, 0.5), std=(0.5, 0.5, 0.5))
+_SHEET_EXAMPLES = 6
+
+
+class Translation(Workload):
+    settings: TranslationSettings
+    architecture: CycleGANArchitecture
+
+    def __init__(self, settings: TranslationSettings) -> None:
+        assert isinstance(settings.task, CycleGANSettings)
+        self.settings, self._task = settings, settings.task
+        self.domains = domains = open_domains(settings.dataset, Path(settings.data_dir))
+        a, b = map(domains.channels, DOMAINS)
+        if self._task.identity_weight and a != b:
+            raise UserError(
+                f"task.identity_weight={self._task.identity_weight} gives each generator the other "
+                f"domain's images, but A has {a} channel(s) and B has {b}.\n"
+                "Set it to 0, or add dataset.a_channels=3 dataset.b_channels=3."
+            )
+        self.architecture = CycleGANArchitecture(settings.model, *settings.size, a, b)
+        augmentation = settings.augmentation
+        self._train_policies = policies(self.architecture, augmentation.train, "augmentation.train")
+        self._eval_policies = policies(self.architecture, augmentation.eval, "augmentation.eval")
+        self.preprocessing = {"image_size": list(settings.size), "operations": augmentation.eval}
+        sizes = [len(source) for source in domains.train.values()]
+        self.census = Census(sum(sizes), sum(map(len, domains.eval.values())), domains.eval_name)
+        self.schedule = Schedule.of(settings, Fraction(max(sizes), settings.batch_size))
+
+    def identity(self) -> dict[str, Any]:
+        domains, augmentation = self.domains, self.settings.augmentation
+        return {
+            "image_size": self.settings.size,
+            "augmentation.train": augmentation.train,
+            "augmentation.eval": augmentation.eval,
+            "dataset (training data)": [each.fingerprint for each in domains.train.values()],
+            "dataset (evaluation data)": [each.fingerprint for each in domains.eval.values()],
+            "dataset.aligned": domains.settings.aligned,
+        } | {f"dataset.{name}_channels": self.architecture.channels(name) for name in DOMAINS}
+
+    def train_feed(self, start: int, stop: int) -> PairedFeed:
+        seed, batch_size = self.settings.seed, self.settings.batch_size
+        seeds = {"a": seed, "b": keys.substream(seed, 1)}
+        a, b = (
+            Feed(source, self._train_policies[domain], batch_size, stop, start, seeds[domain])
+            for domain, source in self.domains.train.items()
+        )
+        return PairedFeed(a, b, self._task.pool_size, self._task.penalty)
+
+    def eval_feeds(self) -> dict[str, Stream]:
+        held_out = self.domains.eval
+        return {"eval": self._one_pass(held_out, self.settings.batch_size)} if held_out else {}
+
+    def evaluate(self, outputs: dict[str, Arrays], runner: Runner, final: bool) -> Evaluation:
+        """Errors are halved, so that black against white is 1."""
+        errors, metrics = outputs["eval"], {}
+        counts = {domain: len(source) for domain, source in self.domains.eval.items()}
+        for direction, (source, _) in DIRECTIONS.items():
+            for name in (f"error_{direction}", f"cycle_error_{source}"):
+                if name in errors:
+                    metrics[f"eval/{name}"] = float(errors[name][: counts[source]].mean() / 2)
+        if self.domains.settings.aligned:
+            metrics["eval/error_untranslated"] = self._untranslated_error
+        metrics |= {f"eval/count_{domain}": count for domain, count in counts.items()}
+        metrics["eval/count"] = self.census.eval
+        return Evaluation(metrics, [self._sheet(runner.task.network, each) for each in DIRECTIONS])
+
+    def input_exhibits(self) -> list[Picture]:
+        feed = self.train_feed(0, 1)
+        a, b = (replace(each, batch_size=_SHEET_EXAMPLES) for each in (feed.a, feed.b))
+        batch = _first(PairedFeed(a, b))
+        caption = "Training images of A and of B, as the networks get them."
+        return [Picture("inputs", caption, _side_by_side([batch["a"], batch["b"]]))]
+
+    def advice(self, folder: Path) -> list[str]:
+        run = shlex.quote(f"run={folder}")
+        return [f"To translate images: python -m recipes.predict {run} input=DIR output=DIR"]
+
+    def _one_pass(self, sources: Mapping[str, Source], batch_size: int) -> PairedFeed:
+        return PairedFeed.one_pass(
+            *(Feed.one_pass(sources[d], self._eval_policies[d], batch_size) for d in DOMAINS)
+        )
+
+    @cached_property
+    def _untranslated_error(self) -> float:
+        """Between the halves of each pair. Against colour, grey stands for all three channels."""
+        batches = self._one_pass(self.domains.eval, 32).batches(Shard(), threads=1, prefetch=0)
+        gaps = [np.abs(b["a"] - b["b"])[b["mask"]].mean((1, 2, 3), np.float64) for b in batches]
+        return float(np.concatenate(gaps).mean() / 2)
+
+    @cached_property
+    def _shown(self) -> Batch:
+        """The same images at every evaluation."""
+        return _first(self._one_pass(self.domains.eval, _SHEET_EXAMPLES))
+
+    def _sheet(self, network: Any, direction: str) -> Picture:
+        source, target = DIRECTIONS[direction]
+        real = self._shown[f"id_{source}"] >= 0
+        images = self._shown[source][real]
+        translated = network.translate(images, direction)
+        panels = [images, translated, network.translate(translated, f"{target}2{source}")]
+        caption = (
+            f"From {source.upper()} to {target.upper()}. Each group is an evaluation image, its "
+            "translation, and the reconstruction from that"
+        )
+        if self.domains.settings.aligned:
+            panels.append(self._shown[target][real])
+            caption += ", and last the true translation"
+        return Picture(direction, f"{caption}.", _side_by_side(panels))
+
+
+def policies(
+    architecture: CycleGANArchitecture, operations: list[Any], setting: str
+) -> dict[str, Policy]:
+    """Each domain's policy. Whatever `operations` say, pixels span what a generator can make."""
+    size = architecture.height, architecture.width
+    policy = build_policy(operations, image_size=size, views=None, setting=setting)
+    if policy.normalize not in (None, _SIGNED) or policy.mix:
+        raise UserError(
+            f"{setting} has a Mix or a Normalize of its own, but CycleGAN takes single images "
+            "from -1 to 1.\nRemove that operation, or use augmentation=cyclegan."
+        )
+    policy = replace(policy, normalize=_SIGNED)
+    return {domain: replace(policy, channels=architecture.channels(domain)) for domain in DOMAINS}
+
+
+def plan_groups(
+    parameters: Mapping[str, Parameter],
+) -> dict[str, tuple[dict[str, Parameter], list[str]]]:
+    """Each optimiser's parameters, and the names of those that weight decay touches."""
+    groups: dict[str, dict[str, Parameter]] = {"generators": {}, "discriminators": {}}
+    for name, parameter in parameters.items():
+        group = "generators" if name.partition(".")[0] in DIRECTIONS else "discriminators"
+        groups[group][name] = parameter
+    return {
+        group: (members, [name for name in members if name.endswith("conv.weight")])
+        for group, members in groups.items()
+    }
+
+
+def is_aligned(settings: TranslationSettings) -> bool:
+    return check_unpaired(settings.dataset).aligned
+
+
+def to_bytes(images: np.ndarray) -> np.ndarray:
+    """Images [..., 1 or 3] from -1 to 1 as uint8 RGB."""
+    pixels = np.rint((np.nan_to_num(images).clip(-1, 1) + 1) * 127.5).astype(np.uint8)
+    return np.repeat(pixels, 3 // pixels.shape[-1], axis=-1)
+
+
+def _first(feed: PairedFeed) -> Batch:
+    (batch,) = feed.between(0, 1).batches(Shard(), threads=1, prefetch=0)
+    return batch
+
+
+def _side_by_side(panels: list[np.ndarray]) -> np.ndarray:
+    return view_sheet(np.stack([to_bytes(panel) for panel in panels], axis=1))
