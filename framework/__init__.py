@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any
 from framework.config.compose import compose
 from framework.config.schema import Settings
 from framework.errors import RunError, UserError
+from framework.evaluation.display import save_image, show_image
 from framework.runs.result import Result
 
 if TYPE_CHECKING:
@@ -29,6 +30,8 @@ __all__ = [
     "input_fn",
     "load",
     "run",
+    "save_image",
+    "show_image",
 ]
 
 

@@ -1,5 +1,6 @@
 """The schemas of the `model` group and of a whole network, and their checks."""
 
+import inspect
 import math
 from dataclasses import dataclass, field
 from typing import Any, ClassVar, Protocol
@@ -100,6 +101,22 @@ def library_of(model: NetworkSettings) -> str | None:
 def is_plain(model: ModelSettings) -> bool:
     """Whether `_target_` knows nothing of Tandem, and is called with `model.options` alone."""
     return model.options is not None and not model._target_.startswith("framework.engines.")
+
+
+def make_encoder(target: Any, model: ModelSettings, /, *arguments: Any, **options: Any) -> Any:
+    """Call what `model._target_` names, unless it takes other arguments."""
+    try:
+        inspect.signature(target).bind(*arguments, **options)
+    except TypeError as error:
+        fix = (
+            "Give its arguments as +model.options.NAME=VALUE."
+            if is_plain(model)
+            else "For one that does not take (model, image_size), add model=custom."
+        )
+        raise UserError(
+            f"model._target_={model._target_} cannot be made: {error}.\n{fix}"
+        ) from error
+    return target(*arguments, **options)
 
 
 def check_engine(model: NetworkSettings, engine: str) -> None:

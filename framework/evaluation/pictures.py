@@ -1,17 +1,18 @@
 """The pictures of a run: sheets of views and neighbours, and a map of the embeddings."""
 
 import io
-import warnings
 from collections.abc import Sequence
 
 import numpy as np
-from PIL import Image, ImageDraw
+from PIL import Image, ImageDraw, ImageFont
 
+from framework.evaluation.figures import PLAIN, pixels_of, short_name
 from framework.evaluation.knn import unit_rows
 
 _SHEET_WIDTH = 1200
 _SMALLEST_TILE = 96
 _MARGIN = 12
+_LINE = 15  # of a caption
 _AGREES = (0, 140, 100)
 _DIFFERS = (213, 62, 0)
 _MAP_POINTS = 1000
@@ -72,6 +73,27 @@ def neighbour_sheet(rows: np.ndarray, agrees: np.ndarray | None = None) -> np.nd
     return np.array(sheet)
 
 
+def captioned_sheet(images: np.ndarray, captions: Sequence[str]) -> np.ndarray:
+    """A grid of `images`, uint8 [N,H,W,3], each above its caption of a few short lines."""
+    gap, font = 10, ImageFont.load_default(12)
+    width, height = _tile_size(images[:, None], longest=140)
+    cell = max(width, _SMALLEST_TILE)
+    pitch = height + _LINE * max((text.count("\n") + 1 for text in captions), default=0) + gap
+    columns = max(1, min(len(images), (_SHEET_WIDTH + gap) // (cell + gap)))
+    sheet = _blank(columns * (cell + gap) - gap, max(1, -(-len(images) // columns)) * pitch - gap)
+    draw = ImageDraw.Draw(sheet)
+    for index, (image, caption) in enumerate(zip(images, captions, strict=True)):
+        line, column = divmod(index, columns)
+        left, top = _MARGIN + column * (cell + gap), _MARGIN + line * pitch
+        sheet.paste(_tile(image, width, height), (left, top))
+        for number, words in enumerate(caption.split("\n")):
+            text = short_name(words, 40)
+            while font.getlength(text) > cell:
+                text = text[:-2] + "\N{HORIZONTAL ELLIPSIS}"
+            draw.text((left, top + height + 2 + number * _LINE), text, "#1c2430", font)
+    return np.array(sheet)
+
+
 def embedding_map(features: np.ndarray, labels: np.ndarray, classes: Sequence[str]) -> np.ndarray:
     """A seeded t-SNE map of up to 1,000 rows of `features` [N,D], coloured by `labels` [N].
 
@@ -79,7 +101,6 @@ def embedding_map(features: np.ndarray, labels: np.ndarray, classes: Sequence[st
     unlabelled rows are grey. Rows that are not finite are left out.
     """
     from matplotlib import colormaps
-    from matplotlib.backends.backend_agg import FigureCanvasAgg
     from matplotlib.figure import Figure
 
     labels = np.asarray(labels)
@@ -107,16 +128,12 @@ def embedding_map(features: np.ndarray, labels: np.ndarray, classes: Sequence[st
     size = 22 if len(points) > 200 else 60
     xs, ys = points[::-1].T  # reversed, so that the grey points lie underneath
     axes.scatter(xs, ys, s=size, c=colours[::-1], edgecolors="white", linewidths=0.4)
-    plain = {"parse_math": False, "usetex": False, "va": "center"}
+    plain = PLAIN | {"va": "center"}
     for line, (name, colour) in enumerate(key):
         y = 0.5 + 0.044 * ((len(key) - 1) / 2 - line)
         figure.text(0.77, y, "\N{BLACK CIRCLE}", plain, color=tuple(colour), size=13)
-        figure.text(0.795, y, _short_name(name), plain, color="#1c2430", size=11)
-    canvas = FigureCanvasAgg(figure)
-    with warnings.catch_warnings():
-        warnings.filterwarnings("ignore", "Glyph .* missing|Matplotlib currently does not support")
-        canvas.draw()
-    return np.asarray(canvas.buffer_rgba())[..., :3].copy()
+        figure.text(0.795, y, short_name(name, 22), plain, color="#1c2430", size=11)
+    return pixels_of(figure)
 
 
 def _project(features: np.ndarray) -> np.ndarray:
@@ -136,11 +153,6 @@ def _project(features: np.ndarray) -> np.ndarray:
         tsne = TSNE(perplexity=perplexity, init=start, max_iter=450, angle=0.7, random_state=0)
         points = tsne.fit_transform(components)
     return points[copies.ravel()]
-
-
-def _short_name(name: str) -> str:
-    name = "".join(letter if letter.isprintable() else "?" for letter in name)
-    return name if len(name) <= 22 else name[:21] + "\N{HORIZONTAL ELLIPSIS}"
 
 
 def _tile_size(images: np.ndarray, longest: int) -> tuple[int, int]:

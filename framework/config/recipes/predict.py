@@ -1,5 +1,31 @@
 """The settings of `recipes.predict`."""
 
-from framework.config.network import ModelSettings
+from dataclasses import dataclass
+from pathlib import Path
 
-SCHEMAS = (ModelSettings,)
+from omegaconf import MISSING
+
+from framework.config.network import ModelSettings
+from framework.config.using import UsingSettings, check_local
+from framework.config.values import check_choice, check_range
+from framework.errors import UserError
+
+
+@dataclass
+class PredictSettings(UsingSettings):
+    input: str = MISSING  # a folder of images, searched at any depth, or one image
+    output: str | None = None  # .csv: classes; .npz: embeddings; a folder: translated images
+    top_k: int = 1  # classes in each row of the .csv
+    direction: str = "a2b"  # of a CycleGAN: a2b or b2a
+
+    def check(self) -> None:
+        super().check()
+        check_local("input", self.input)
+        check_local("output", self.output)
+        check_range("top_k", self.top_k, 1)
+        check_choice("direction", self.direction, ("a2b", "b2a"))
+        if not Path(self.input).expanduser().exists():
+            raise UserError(f"input={self.input} does not exist.\nGive a folder of images, or one.")
+
+
+SCHEMAS = (PredictSettings, ModelSettings)

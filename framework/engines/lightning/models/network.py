@@ -6,9 +6,9 @@ from torch import Tensor, nn
 from framework.config.layout import HEAD_STD
 from framework.config.network import PRECISIONS, Architecture
 from framework.config.values import check_choice
+from framework.engines.lightning.models.encoders import build_encoder
 from framework.engines.lightning.models.heads import ProjectionHead
 from framework.engines.lightning.models.layers import Linear
-from framework.targets import locate
 
 
 class Network(nn.Module):
@@ -18,14 +18,28 @@ class Network(nn.Module):
         super().__init__()
         model, classes = architecture.model, architecture.num_classes
         self.selector = architecture.head.selector
-        encoder_class = locate(model._target_, "model._target_", "lightning")
-        self.encoder = encoder_class(model, architecture.image_size)
+        self.encoder = build_encoder(model, architecture.image_size)
         self.head = ProjectionHead(architecture.head, self.encoder.out_features, model.global_bn)
         width = self.head.widths[self.selector]
-        self.classifier = Linear(width, classes, std=HEAD_STD) if classes else None
+        self.classifier = self._new_classifier(width, classes) if classes else None
+
+    def _new_classifier(self, width: int, classes: int) -> nn.Module:
+        """An encoder may bring its own, from a method `make_classifier(width, classes)`."""
+        make = getattr(self.encoder, "make_classifier", None)
+        own: nn.Module | None = make(width, classes) if make else None
+        return Linear(width, classes, std=HEAD_STD) if own is None else own
 
     def forward(self, images: Tensor) -> Tensor:
         return self.encoder(images)
+
+    def logits(self, images: Tensor) -> Tensor:
+        """The classes' scores [B,classes], whose gradient reaches the encoder."""
+        if self.classifier is None:
+            raise ValueError("This network has no classifier.")
+        x = self.encoder(images)
+        for block in self.head.blocks[: self.selector % len(self.head.widths)]:
+            x = block(x)
+        return self.classifier(x)
 
     def outputs(self, images: Tensor) -> tuple[Tensor, Tensor, Tensor | None]:
         """Return (features, projection, logits). The logits' gradient stops at the classifier."""

@@ -8,9 +8,9 @@ import tensorflow as tf
 from framework.config.layout import HEAD_STD
 from framework.config.network import PRECISIONS, Architecture
 from framework.config.values import check_choice
+from framework.engines.tensorflow.models.encoders import build_encoder
 from framework.engines.tensorflow.models.heads import ProjectionHead
 from framework.engines.tensorflow.models.layers import Linear
-from framework.targets import locate
 
 
 class Network(keras.Model):
@@ -19,20 +19,31 @@ class Network(keras.Model):
     def __init__(self, architecture: Architecture, dtype: str | None = None) -> None:
         super().__init__(dtype=dtype)
         model, classes = architecture.model, architecture.num_classes
-        size = architecture.image_size
         self.selector = architecture.head.selector
-        encoder_class = locate(model._target_, "model._target_", "tensorflow")
-        self.encoder = encoder_class(model, size, dtype=dtype)
-        if not self.encoder.built:
-            self.encoder(keras.Input((size, size, 3), dtype=self.compute_dtype))
+        self.encoder = build_encoder(model, architecture.image_size, dtype)
         features = self.encoder.out_features
         self.head = ProjectionHead(architecture.head, features, model.global_bn, dtype)
         width = self.head.widths[self.selector]
-        self.classifier = Linear(width, classes, std=HEAD_STD, dtype=dtype) if classes else None
+        self.classifier = self._new_classifier(width, classes, dtype) if classes else None
         self.built = True
+
+    def _new_classifier(self, width: int, classes: int, dtype: str | None) -> keras.Layer:
+        """An encoder may bring its own, from a method `make_classifier(width, classes)`."""
+        make = getattr(self.encoder, "make_classifier", None)
+        own = make(width, classes) if make else None
+        return Linear(width, classes, std=HEAD_STD, dtype=dtype) if own is None else own
 
     def call(self, images: tf.Tensor, training: bool = False) -> tf.Tensor:
         return self.encoder(images, training=training)
+
+    def logits(self, images: tf.Tensor, training: bool = False) -> tf.Tensor:
+        """The classes' scores [B,classes], whose gradient reaches the encoder."""
+        if self.classifier is None:
+            raise ValueError("This network has no classifier.")
+        x = self.encoder(images, training=training and self.encoder.trainable)
+        for block in self.head.blocks[: self.selector % len(self.head.widths)]:
+            x = block(x, training=training)
+        return self.classifier(x)
 
     def outputs(
         self, images: tf.Tensor, training: bool = False

@@ -1,0 +1,54 @@
+"""`recipes.evaluate`: a model's full metrics, on its own dataset or another."""
+
+import json
+import logging
+import math
+import pkgutil
+from dataclasses import asdict
+from pathlib import Path
+
+from framework.commands.image_model import (
+    digest_of,
+    image_model,
+    kind_of,
+    title_of,
+    trusted_weights,
+)
+from framework.commands.image_scores import image_scores
+from framework.commands.output import output_folder
+from framework.config.recipes.evaluate import EvaluateSettings
+from framework.evaluation.formatting import format_metric
+from framework.files import write_text
+
+# By the weights' kind: a function (settings, weights) -> (metrics, details).
+_SCORERS = {
+    "cyclegan": "framework.commands.distances.distances",
+    "transformer": "framework.commands.text_scores.text_scores",
+}
+_NOT_THE_RESULT = ("run", "run_dir", "cache_dir", "hardware", "batch_size", "trust_code")
+
+_log = logging.getLogger(__name__)
+
+
+def evaluate(settings: EvaluateSettings) -> Path:
+    weights = trusted_weights(settings)
+    key = {name: value for name, value in asdict(settings).items() if name not in _NOT_THE_RESULT}
+    name = f"{settings.dataset.name}-{title_of(settings)}"
+    folder = output_folder(settings, name, (key, weights and digest_of(weights)))
+    if scorer := _SCORERS.get(kind_of(weights)):
+        metrics, details = pkgutil.resolve_name(scorer)(settings, weights)
+    else:
+        metrics, details = image_scores(settings, image_model(settings, weights), folder)
+    record = {
+        "format": 1,
+        "status": "finished",
+        "metrics": {key: x if math.isfinite(x) else None for key, x in metrics.items()},
+        "details": details,
+        "settings": asdict(settings),
+    }
+    write_text(folder / "result.json", json.dumps(record, indent=2) + "\n")
+    for metric in sorted(metrics):
+        _log.info(
+            "  %-*s  %s", max(map(len, metrics)), metric, format_metric(metric, metrics[metric])
+        )
+    return folder

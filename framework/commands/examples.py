@@ -1,0 +1,112 @@
+"""`recipes.examples`: one class's examples, all or those classified rightly or wrongly."""
+
+import difflib
+import logging
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+
+from framework.commands.cache import cached_outputs
+from framework.commands.image_model import ImageModel, image_model, trusted_weights
+from framework.commands.inputs import Chosen, file_names, labels_of, open_scored, without_holdout
+from framework.commands.output import output_folder, write_csv, writing
+from framework.commands.verdicts import verdict_columns, verdicts
+from framework.config.recipes.examples import ExamplesSettings
+from framework.data.source import Source
+from framework.data.sources.folder import listed
+from framework.data.splits import open_splits
+from framework.errors import UserError
+from framework.evaluation.pictures import captioned_sheet, png_bytes
+from framework.evaluation.topk import top_k_hits
+from framework.workloads.images import images_of
+
+_log = logging.getLogger(__name__)
+
+
+def examples(settings: ExamplesSettings) -> Path:
+    weights, source = trusted_weights(settings), _open_split(settings)
+    model = image_model(settings, weights)
+    label = _find_label(settings.label, source.classes, model)
+    name, own_label = source.classes[label], model.labels_for(source.classes)[label]
+    if own_label < 0 and settings.which != "all":
+        raise UserError(
+            f"which={settings.which} needs a classifier of {name}, and {model.title} is none.\n"
+            "Use which=all, or another model."
+        )
+    key = model.digest, source.fingerprint, label, settings.which
+    folder = output_folder(settings, f"{settings.dataset.name}-{name}-{settings.which}", key)
+
+    ids = every = np.flatnonzero(labels_of(source) == label)
+    cells: list[list[object]] = [[] for _ in ids]
+    captions = [str(index) for index in ids]
+    if own_label >= 0 and len(ids):
+        logits = cached_outputs(settings, model, Chosen(source, ids), without="features")["logits"]
+        if settings.which != "all":
+            kept = top_k_hits(logits, np.full(len(ids), own_label), 1) == (
+                settings.which == "right"
+            )
+            ids, logits = ids[kept], logits[kept]
+        cells, words = verdicts(model, logits), model.descriptions or model.classes
+        captions = [
+            f"{index}\n{row[1]:.0%} {words[scores.argmax()]}"
+            for index, row, scores in zip(ids, cells, logits, strict=True)
+        ]
+
+    files = file_names(source)
+    header = ["index", "file", *(verdict_columns(model, "prediction") if own_label >= 0 else [])]
+    rows = ([index, files[index], *row] for index, row in zip(ids.tolist(), cells, strict=True))
+    write_csv(folder / "examples.csv", [header, *rows])
+    _draw(folder / "examples.png", model, source, ids[: settings.shown], captions)
+    how = {"all": "", "right": " classified rightly", "wrong": " classified wrongly"}[
+        settings.which
+    ]
+    _log.info("%d of the %d examples of %s%s.", len(ids), len(every), name, how)
+    if len(ids):
+        _log.info("Indices: %s", listed([str(index) for index in ids]))
+    return folder
+
+
+def _open_split(settings: ExamplesSettings) -> Source:
+    dataset, split = settings.dataset, settings.split
+    if split.startswith("train["):
+        dataset = replace(dataset, train_split=split)
+    elif split not in ("train", "eval"):
+        return open_scored(replace(dataset, eval_split=split), settings.data_dir).eval
+    data = without_holdout(
+        replace(settings, dataset=dataset), open_scored(dataset, settings.data_dir)
+    )
+    if split == "eval":
+        return data.eval
+    return data.train or open_splits(replace(dataset, holdout=0), Path(settings.data_dir)).train
+
+
+def _find_label(wanted: str, classes: tuple[str, ...], model: ImageModel) -> int:
+    """By the dataset's name, else by index, else by one of the model's words for a class."""
+    if not classes:
+        raise UserError("The dataset has no classes.\nPut each class's images in its own folder.")
+    if wanted in classes:
+        return classes.index(wanted)
+    if wanted.isdecimal() and int(wanted) < len(classes):
+        return int(wanted)
+    names_by_word: dict[str, list[str]] = {name: [name] for name in classes}
+    for name, description in zip(model.classes, model.descriptions, strict=False):
+        for word in {description, *description.split(", ")} if name in names_by_word else ():
+            names_by_word.setdefault(word, []).append(name)
+    found = names_by_word.get(wanted, [])
+    if len(found) == 1:
+        return classes.index(found[0])
+    close = found or difflib.get_close_matches(wanted, names_by_word)
+    hint = f"Did you mean {' or '.join(close)}?" if close else f"They are {listed(classes)}."
+    raise UserError(
+        f"label={wanted} is not one class's name, nor an index below {len(classes)}.\n{hint}"
+    )
+
+
+def _draw(path: Path, model: ImageModel, source: Source, ids: np.ndarray, texts: list[str]) -> None:
+    if not len(ids):
+        path.unlink(missing_ok=True)  # of an earlier call
+        return
+    sheet = captioned_sheet(images_of(source, model.policy, ids), texts[: len(ids)])
+    with writing(path) as partial:
+        partial.write_bytes(png_bytes(sheet))

@@ -1,0 +1,183 @@
+"""`recipes.export`: a model for another runtime, which is checked there before it is kept."""
+
+import importlib.util
+import logging
+import shutil
+import tempfile
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from framework.commands.image_model import (
+    digest_of,
+    features_and_logits,
+    kind_of,
+    title_of,
+    trusted_weights,
+)
+from framework.commands.output import output_folder, writing
+from framework.config.network import Architecture
+from framework.config.pretrained import describe
+from framework.config.recipes.cyclegan import CycleGANArchitecture
+from framework.config.recipes.export import ExportSettings
+from framework.config.using import saved_config
+from framework.config.values import require
+from framework.engines import engine_module
+from framework.engines.exporting import SAVED_MODEL_NOTES, Subject
+from framework.engines.protocol import Arrays
+from framework.errors import RunError, UserError
+from framework.files import PARTIAL_SUFFIX
+from framework.runs.loading import build_trained
+from framework.runs.weights import PortableWeights
+
+_TOLERANCE = 1e-3  # of the largest output; another order of summation costs about 1e-6
+_OTHER_SIZE = 32  # pixels added to the width, to check a generator at a second size
+_NAMES = {"onnx": "model.onnx", "saved_model": "saved_model", "torch": "model.pt"}
+_IN_SAVED_MODEL = {"assets", "assets.extra", "fingerprint.pb", "saved_model.pb", "variables"}
+_USAGE = {
+    "onnx": """import onnxruntime
+session = onnxruntime.InferenceSession({path!r})
+outputs = session.run(None, {{"image": images}})  # float32 [B,C,H,W] to a list of {outputs}""",
+    "saved_model": """import tensorflow as tf
+model = tf.saved_model.load({path!r})
+outputs = model.serve(images)  # float32 [B,H,W,C] to a dict of {outputs}""",
+    "torch": """import io, torch
+saved = torch.load({path!r})  # also holds the state_dict, preprocessing and classes
+model = torch.export.load(io.BytesIO(saved["program"])).module()
+outputs = model(images)  # float32 [B,C,H,W] to a dict of {outputs}""",
+}
+
+_log = logging.getLogger(__name__)
+
+
+def export(settings: ExportSettings) -> Path:
+    weights = trusted_weights(settings)
+    _check_possible(settings, kind_of(weights))
+    path = _path(settings, weights)
+    hardware = replace(settings.hardware, name="cpu")
+    with (_writing_folder if settings.format == "saved_model" else writing)(path) as partial:
+        inference = engine_module(settings.engine, "inference")
+        inference.start(hardware)
+        subject = _subject(settings, weights)
+        source = inference.on_arrays(subject.network, subject.call, hardware)
+        write = engine_module(settings.engine, "export").WRITERS[settings.format]
+        difference = _compare(subject, source, write(subject, partial))
+    _log.info(
+        "Read back and run, it differs from the source by %.1g of the largest output.", difference
+    )
+    usage = _USAGE[settings.format].format(path=str(path), outputs=" and ".join(subject.outputs))
+    _log.info("To use it, on images prepared as its `preprocessing` says:\n\n%s\n", usage)
+    return path
+
+
+def _check_possible(settings: ExportSettings, kind: str) -> None:
+    if kind not in (Architecture.kind, CycleGANArchitecture.kind):
+        raise UserError(
+            f"run={settings.run} holds a {kind}. Encoders, classifiers and CycleGAN's generators "
+            "can be exported.\nUse recipes.decode, or framework.load."
+        )
+    if kind == Architecture.kind:
+        require(settings.direction == "a2b", "direction", settings.direction, "it with a CycleGAN")
+    needed = ("onnx", "onnxscript", "onnxruntime") if settings.format == "onnx" else ()
+    if missing := [name for name in needed if importlib.util.find_spec(name) is None]:
+        raise UserError(
+            f"format=onnx needs {' and '.join(missing)}.\n"
+            "In Tandem's checkout, run: pip install '.[export]'"
+        )
+
+
+def _path(settings: ExportSettings, weights: PortableWeights | None) -> Path:
+    if settings.output is None:
+        key = digest_of(weights) if weights else title_of(settings), settings.direction
+        return output_folder(settings, title_of(settings), key) / _NAMES[settings.format]
+    path = Path(settings.output).expanduser().absolute()
+    others = {Path(name).suffix for key, name in _NAMES.items() if key != settings.format}
+    if path.suffix.lower() in (others | {".safetensors", ".json", ".jsonl", ".yaml"}) - {""}:
+        raise UserError(
+            f"output={settings.output} is not a name for format={settings.format}.\n"
+            f"Use one like {_NAMES[settings.format]}, or another format."
+        )
+    return path
+
+
+def _subject(settings: ExportSettings, weights: PortableWeights | None) -> Subject:
+    if weights is None:
+        assert settings.model is not None
+        published = describe(settings.model)
+        public = engine_module("lightning", "models.public")
+        network = public.build_published(settings.model, published)
+        notes = {"preprocessing": published.preprocessing(), "classes": list(published.classes)}
+        return _encoder(network, notes, bool(published.classes), settings)
+    architecture = weights.architecture
+    network = build_trained(weights, settings.engine, "float32")
+    notes = {"preprocessing": weights.preprocessing, "classes": list(weights.classes)}
+    if isinstance(architecture, Architecture):
+        return _encoder(network, notes, bool(architecture.num_classes), settings)
+    assert isinstance(architecture, CycleGANArchitecture)
+    return Subject(
+        getattr(network, settings.direction),
+        lambda generator, images: {"translated": generator(images)},
+        ("translated",),
+        (architecture.height, architecture.width, architecture.channels(settings.direction[0])),
+        any_size=True,
+        notes=notes | {"direction": settings.direction},
+    )
+
+
+def _encoder(network: Any, notes: dict, classifies: bool, settings: ExportSettings) -> Subject:
+    """What the model was trained for comes first."""
+    outputs = ("logits", "features") if classifies else ("features",)
+    if saved_config(settings.run).get("recipe") == "simclr":
+        outputs = outputs[::-1]
+    size = notes["preprocessing"]["image_size"]
+    return Subject(network, features_and_logits, outputs, (size, size, 3), False, notes)
+
+
+def _compare(
+    subject: Subject, source: Callable[[np.ndarray], Arrays], copy: Callable[[np.ndarray], Arrays]
+) -> float:
+    """On other images and batch sizes than it was traced with."""
+    height, width, channels = subject.shape
+    generator, worst = np.random.default_rng(0), 0.0
+    for count, columns in ((3, width), (1, width + _OTHER_SIZE * subject.any_size)):
+        images = generator.uniform(-1, 1, (count, height, columns, channels)).astype(np.float32)
+        expected, found = source(images), copy(images)
+        for name in subject.outputs:
+            ours, theirs = expected[name], found[name]
+            gap = np.abs(ours - theirs).max() if ours.shape == theirs.shape else np.inf
+            difference = float(gap / (np.abs(ours).max() or 1))
+            if not difference <= _TOLERANCE:
+                raise RunError(
+                    f"The export's {name} differ from the source's by {difference:.2g} of their "
+                    "largest value, so it was not kept.\nTry another format."
+                )
+            worst = max(worst, difference)
+    return worst
+
+
+@contextmanager
+def _writing_folder(path: Path) -> Iterator[Path]:
+    """`writing` for a SavedModel, which replaces nothing but an earlier export."""
+    try:
+        held = {each.name for each in path.iterdir()} if path.exists() else set()
+        if held and not (held <= _IN_SAVED_MODEL and (path / SAVED_MODEL_NOTES).is_file()):
+            raise UserError(
+                f"output={path} holds files that are not an earlier export's.\n"
+                "Give a new or empty folder."
+            )
+        path = path.resolve()
+        path.parent.mkdir(parents=True, exist_ok=True)
+        scratch = Path(tempfile.mkdtemp(PARTIAL_SUFFIX, f".{path.name}.", path.parent))
+        try:
+            yield scratch / "new"
+            if path.exists():
+                path.rename(scratch / "old")
+            (scratch / "new").rename(path)
+        finally:
+            shutil.rmtree(scratch)
+    except OSError as error:
+        raise UserError(f"{path} cannot be written: {error}.\nChoose another place.") from error

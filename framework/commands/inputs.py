@@ -1,0 +1,130 @@
+"""The images that a command reads: a folder's files, or a dataset's splits."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+from pathlib import Path
+
+import numpy as np
+from tqdm import tqdm
+
+from framework.config.dataset import DatasetSettings
+from framework.config.using import OnDatasetSettings, saved_config
+from framework.data.images import EXTENSIONS
+from framework.data.source import Example, InFiles, InMemory, Source
+from framework.data.sources.files import FileSource, ImageFile, scan, subfolders
+from framework.data.sources.folder import named_splits
+from framework.data.sources.keys import fingerprint_of
+from framework.data.splits import open_splits
+from framework.errors import UserError
+
+
+def image_files(path: str | Path) -> FileSource:
+    """Every image under a folder, by name, or the one image at `path`. None has a label."""
+    path = Path(path).expanduser()
+    if path.is_dir():
+        files = sorted(scan(path), key=lambda file: file.name)
+    else:
+        status = path.stat()
+        files = [ImageFile(str(path), path.name, status.st_size, status.st_ino)]
+    if not files:
+        raise UserError(
+            f"There are no images in input={path}.\n"
+            f"Give a folder with files that end in {', '.join(sorted(EXTENSIONS))}."
+        )
+    return FileSource(files, np.full(len(files), -1, np.int64), ())
+
+
+@dataclass(frozen=True)
+class Scored:
+    """What a model is scored on, and the examples that a probe may learn from."""
+
+    eval: Source
+    eval_name: str
+    train: Source | None
+
+
+def open_scored(dataset: DatasetSettings, data_dir: str) -> Scored:
+    """Unlike training, this needs only one split, such as a folder that holds val/ alone."""
+    if only := _only_split(dataset):
+        dataset = replace(dataset, train_split=only, eval_split="none")
+    splits = open_splits(dataset, Path(data_dir))
+    if splits.eval is None:
+        return Scored(splits.train, only or f"all of {dataset.train_split}", None)
+    return Scored(splits.eval, str(splits.eval_name), splits.train)
+
+
+def without_holdout(settings: OnDatasetSettings, data: Scored) -> Scored:
+    """A folder that the model was not trained on can be used whole."""
+    dataset = settings.dataset
+    usual = dataset.eval_split is None and dataset.holdout == DatasetSettings.holdout
+    if not (usual and data.train and dataset.path) or _is_own(settings, data):
+        return data
+    return open_scored(replace(dataset, holdout=0), settings.data_dir)
+
+
+def _is_own(settings: OnDatasetSettings, data: Scored) -> bool:
+    """Whether these are the run's data: where they were, or elsewhere and unchanged."""
+    paths = saved_config(settings.run).get("dataset", {}).get("path"), settings.dataset.path
+    if len({Path(str(path)).expanduser().resolve() for path in paths}) == 1:
+        return True
+    identity = saved_config(settings.run, "run.json").get("identity", {})
+    return data.eval.fingerprint in identity.values()
+
+
+def _only_split(dataset: DatasetSettings) -> str | None:
+    root = Path(dataset.path or "").expanduser()
+    if not (dataset.path and root.is_dir() and dataset.train_split == "train"):
+        return None
+    splits = named_splits(root)
+    if not splits or "train" in splits or len(splits) < len(subfolders(root)):
+        return None
+    return dataset.eval_split or ("validation" if "validation" in splits else "test")
+
+
+def labels_of(source: Source) -> np.ndarray:
+    """Without decoding the images, where the source allows."""
+    labels = getattr(source.storage(), "labels", getattr(source, "labels", None))
+    if labels is None:
+        indices = tqdm(range(len(source)), "Reading the labels", delay=2, leave=False)
+        labels = [source[index].label for index in indices]
+    return np.asarray(labels, np.int64)
+
+
+def file_names(source: Source) -> list[str]:
+    """Each example's file, relative to its split; empty for examples that have none."""
+    if isinstance(source, FileSource):
+        return [file.name for file in source.files]
+    return [""] * len(source)
+
+
+@dataclass(frozen=True)
+class Chosen:
+    """Some examples of a source, in the order of `ids`."""
+
+    whole: Source
+    ids: np.ndarray
+
+    @property
+    def classes(self) -> tuple[str, ...]:
+        return self.whole.classes
+
+    @cached_property
+    def fingerprint(self) -> str:
+        return fingerprint_of(self.whole.fingerprint, self.ids)
+
+    def __len__(self) -> int:
+        return len(self.ids)
+
+    def __getitem__(self, index: int) -> Example:
+        return self.whole[int(self.ids[index])]
+
+    def storage(self) -> InMemory | InFiles | None:
+        storage = self.whole.storage()
+        if isinstance(storage, InMemory):
+            return InMemory(storage.images[self.ids], storage.labels[self.ids])
+        if isinstance(storage, InFiles):
+            return InFiles([storage.paths[i] for i in self.ids.tolist()], storage.labels[self.ids])
+        return None
+
+    def sample(self, count: int) -> "Chosen":
+        return Chosen(self.whole, self.ids[:count])

@@ -1,0 +1,77 @@
+"""`recipes.predict`: classes, embeddings or translations for a folder of images."""
+
+import logging
+import pkgutil
+from collections.abc import Iterator
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+
+from framework.commands.image_model import (
+    ImageModel,
+    digest_of,
+    image_model,
+    kind_of,
+    title_of,
+    trusted_weights,
+)
+from framework.commands.inputs import file_names, image_files
+from framework.commands.output import output_folder, write_csv, writing
+from framework.commands.verdicts import verdict_columns, verdicts
+from framework.config.recipes.predict import PredictSettings
+from framework.config.values import require
+from framework.data.sources.files import FileSource
+from framework.errors import UserError
+
+_log = logging.getLogger(__name__)
+
+
+def predict(settings: PredictSettings) -> Path:
+    weights = trusted_weights(settings)
+    if weights and kind_of(weights) == "cyclegan":
+        require(settings.top_k == 1, "top_k", settings.top_k, "it with a classifier")
+        output = _output(settings, digest_of(weights), settings.direction)
+        translate = pkgutil.resolve_name("framework.commands.translate.translate")
+        return Path(translate(replace(settings, output=str(output)), weights))
+    require(settings.direction == "a2b", "direction", settings.direction, "it with a CycleGAN")
+    source = image_files(settings.input)
+    if settings.output and Path(settings.output).suffix.lower() not in (".csv", ".npz"):
+        raise UserError(
+            f"output={settings.output} does not say what to write.\n"
+            "End it in .csv for classes, or in .npz for embeddings."
+        )
+    model = image_model(settings, weights)
+    output = _output(settings, model.digest, "classes.csv" if model.classes else "embeddings.npz")
+    if output.suffix.lower() == ".npz":
+        _write_embeddings(output, model, source, settings.batch_size)
+    elif model.classes:
+        write_csv(output, _rows(model, source, settings))
+    else:
+        raise UserError(
+            f"{model.title} has no classifier, so it cannot fill output={settings.output}.\n"
+            "End the name in .npz for embeddings, or train one: recipes.classify task=linear_eval."
+        )
+    _log.info("Wrote %d image(s) to:", len(source))
+    return output
+
+
+def _output(settings: PredictSettings, digest: str, default: str) -> Path:
+    if settings.output:
+        return Path(settings.output).expanduser().absolute()
+    key = digest, str(Path(settings.input).expanduser().resolve())
+    return output_folder(settings, title_of(settings), key) / default
+
+
+def _rows(model: ImageModel, source: FileSource, settings: PredictSettings) -> Iterator[list]:
+    count, names = min(settings.top_k, len(model.classes)), iter(file_names(source))
+    yield ["file", *verdict_columns(model, count=count)]
+    for batch in model.batches(source, settings.batch_size):
+        for cells in verdicts(model, batch["logits"], count):
+            yield [next(names), *cells]
+
+
+def _write_embeddings(path: Path, model: ImageModel, source: FileSource, batch_size: int) -> None:
+    with writing(path) as partial, partial.open("wb") as file:
+        features = model.outputs(source, batch_size, without="logits")["features"]
+        np.savez(file, files=np.array(file_names(source)), embeddings=features)

@@ -1,0 +1,21 @@
+"""What `recipes.export` asks of an engine's `export.WRITERS`, one for each format.
+
+A writer takes a `Subject` and a path. It returns what it wrote, read back by the format's own
+runtime, as a function of channels-last NumPy images.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+SAVED_MODEL_NOTES = "assets.extra/tandem.json"
+
+
+@dataclass(frozen=True)
+class Subject:
+    network: Any
+    call: Callable[[Any, Any], dict[str, Any]]  # (network, images) -> its outputs, by name
+    outputs: tuple[str, ...]
+    shape: tuple[int, int, int]  # of one image: height, width and channels
+    any_size: bool  # the height and width may be others
+    notes: dict[str, Any]  # JSON that travels with it, such as the preprocessing and the classes

@@ -1,0 +1,117 @@
+"""Writing a network as ONNX or for plain PyTorch. See `framework.engines.exporting`."""
+
+import io
+import json
+import logging
+import warnings
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from framework.engines.exporting import Subject
+from framework.engines.protocol import Arrays
+from framework.errors import UserError
+
+_OPSET = 18
+
+
+class _Named(nn.Module):
+    def __init__(self, subject: Subject) -> None:
+        super().__init__()
+        self.network, self.call, self.names = subject.network, subject.call, subject.outputs
+
+    def forward(self, image: Tensor) -> dict[str, Tensor]:
+        outputs = self.call(self.network, image)
+        return {name: outputs[name] for name in self.names}
+
+
+def _write_onnx(subject: Subject, path: Path) -> Callable[[np.ndarray], Arrays]:
+    import onnxruntime
+
+    with _tracing("onnx"):
+        program = torch.onnx.export(
+            _program(subject),
+            input_names=["image"],
+            output_names=list(subject.outputs),
+            opset_version=_OPSET,
+            verbose=False,
+        )
+        assert program is not None
+        axes = program.model.graph.inputs[0].shape
+        names = {0: "batch", 2: "height", 3: "width"} if subject.any_size else {0: "batch"}
+        program.rename_axes({str(axes[axis]): name for axis, name in names.items()})
+        for node in program.model.graph.all_nodes():
+            node.metadata_props.clear()  # stack traces, with this machine's paths
+        program.model.metadata_props.update({k: json.dumps(x) for k, x in subject.notes.items()})
+        path.write_bytes(program.model_proto.SerializeToString())
+    onnxruntime.disable_telemetry_events()
+    options = onnxruntime.SessionOptions()
+    options.intra_op_num_threads = torch.get_num_threads()
+    session = onnxruntime.InferenceSession(path, options, providers=["CPUExecutionProvider"])
+    names_out = list(subject.outputs)
+    return _channels_last(
+        lambda x: dict(zip(names_out, session.run(names_out, {"image": x}), strict=True))
+    )
+
+
+def _write_torch(subject: Subject, path: Path) -> Callable[[np.ndarray], Arrays]:
+    archive = io.BytesIO()
+    with _tracing("torch"):
+        program = _program(subject)
+        for node in program.graph.nodes:
+            node.meta.pop("stack_trace", None)  # with this machine's paths
+        torch.export.save(program, archive)
+    state = dict(subject.network.state_dict())
+    with path.open("wb") as file:
+        torch.save({"state_dict": state, "program": archive.getvalue()} | subject.notes, file)
+    with _tracing("torch"):
+        saved = torch.load(path, weights_only=True)
+        module = torch.export.load(io.BytesIO(saved["program"])).module()
+    return _channels_last(
+        lambda x: {key: y.detach().numpy() for key, y in module(torch.from_numpy(x)).items()}
+    )
+
+
+WRITERS = {"onnx": _write_onnx, "torch": _write_torch}
+
+
+def _program(subject: Subject) -> torch.export.ExportedProgram:
+    height, width, channels = subject.shape
+    free = dict.fromkeys((0, 2, 3) if subject.any_size else (0,), torch.export.Dim.DYNAMIC)
+    example = torch.zeros(2, channels, height, width)  # an axis of length 1 would be fixed
+    return torch.export.export(_Named(subject).eval(), (example,), dynamic_shapes=(free,))
+
+
+def _channels_last(function: Callable[[np.ndarray], Arrays]) -> Callable[[np.ndarray], Arrays]:
+    def wrapped(images: np.ndarray) -> Arrays:
+        outputs = function(np.ascontiguousarray(images.transpose(0, 3, 1, 2)))
+        return {key: x.transpose(0, 2, 3, 1) if x.ndim == 4 else x for key, x in outputs.items()}
+
+    return wrapped
+
+
+@contextmanager
+def _tracing(name: str) -> Iterator[None]:
+    """The exporters' warnings are about their own workings, and their errors fill pages."""
+    loggers = [logging.getLogger(each) for each in ("torch.onnx", "onnxscript", "onnx_ir")]
+    levels = [logger.level for logger in loggers]
+    try:
+        for logger in loggers:
+            logger.setLevel(logging.ERROR)
+        with warnings.catch_warnings(action="ignore"):
+            yield
+    except OSError:
+        raise
+    except Exception as error:
+        cause = str(error.__cause__ or error).strip().partition("\n")[0]
+        raise UserError(
+            f"torch cannot write this model with format={name}: {cause}\n"
+            "Try another format, or use the run's weights.safetensors."
+        ) from error
+    finally:
+        for logger, level in zip(loggers, levels, strict=True):
+            logger.setLevel(level)

@@ -1,0 +1,111 @@
+"""Building the encoder that `model._target_` names, and fitting other people's modules in."""
+
+import inspect
+import logging
+from collections.abc import Callable
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+
+from framework.config.layout import NORM_MOMENTUM
+from framework.config.network import ModelSettings, is_plain, make_encoder
+from framework.engines.lightning.distributed import replica_count
+from framework.engines.lightning.models.norm import BatchNorm
+from framework.errors import UserError
+from framework.targets import locate
+
+_TORCH_NORMS = (nn.BatchNorm1d, nn.BatchNorm2d, nn.SyncBatchNorm)
+
+_log = logging.getLogger(__name__)
+
+
+def build_encoder(model: ModelSettings, image_size: int) -> Any:
+    """A module from images [B,3,H,W] to features [B,out_features]."""
+    target = locate(model._target_, "model._target_", "lightning")
+    if inspect.isclass(target) and not issubclass(target, nn.Module):
+        raise _not_torch(model)
+    if not is_plain(model):
+        return make_encoder(target, model, model, image_size)
+    net = make_encoder(target, model, **(model.options or {}))
+    if not isinstance(net, nn.Module):
+        raise _not_torch(model)
+    return Foreign(net, model, image_size)
+
+
+def _not_torch(model: ModelSettings) -> UserError:
+    return UserError(
+        f"model._target_={model._target_} does not make a torch module.\n"
+        "Name one that does, or use engine=tensorflow for a Keras model."
+    )
+
+
+class Foreign(nn.Module):
+    """A module that was not written for Tandem. Feature maps are averaged over their pixels."""
+
+    def __init__(self, net: nn.Module, model: ModelSettings, image_size: int) -> None:
+        super().__init__()
+        self.net = _with_our_norms(net, model.global_bn)
+        self.eval()
+        try:
+            with torch.no_grad():
+                self.out_features = self(torch.zeros(2, 3, image_size, image_size)).shape[1]
+        except (AssertionError, RuntimeError, TypeError, ValueError) as error:
+            cause = str(error).strip().partition("\n")[0]
+            raise UserError(
+                f"The model {model.name} fails on images [B,3,{image_size},{image_size}]: {cause}\n"
+                "Choose an image_size that it accepts. It must return [B,D] or [B,D,H,W]."
+            ) from error
+        self.train()
+
+    def forward(self, images: Tensor) -> Tensor:
+        return pooled(self.activations(images))
+
+    def activations(self, images: Tensor) -> Tensor:
+        return self.net(images)
+
+
+def pooled(activations: Tensor) -> Tensor:
+    """[B,D] as it is, and [B,D,H,W] averaged to that."""
+    if not isinstance(activations, Tensor):
+        raise TypeError(f"it returns a {type(activations).__name__}")
+    if activations.ndim not in (2, 4):
+        raise ValueError(f"it returns the shape {list(activations.shape)}")
+    return activations.mean((2, 3)) if activations.ndim == 4 else activations
+
+
+class _NormThen(BatchNorm):
+    """timm's BatchNormAct2d, which ends in a dropout and an activation."""
+
+    drop: Callable[[Tensor], Tensor]
+    act: Callable[[Tensor], Tensor]
+
+    def forward(self, x: Tensor) -> Tensor:
+        return self.act(self.drop(super().forward(x)))
+
+
+def _with_our_norms(module: nn.Module, global_bn: bool) -> nn.Module:
+    """Swap BatchNorm layers, under the same names, for ones whose statistics span the replicas."""
+    if isinstance(module, nn.modules.batchnorm._BatchNorm):
+        return _our_norm(module, global_bn)
+    for name, child in module.named_children():
+        if (swapped := _with_our_norms(child, global_bn)) is not child:
+            setattr(module, name, swapped)
+    return module
+
+
+def _our_norm(theirs: Any, global_bn: bool) -> nn.Module:
+    fused = type(theirs).__name__ == "BatchNormAct2d"
+    known = fused or type(theirs) in _TORCH_NORMS
+    if not (known and theirs.affine and theirs.track_running_stats):
+        if replica_count() > 1:
+            _log.warning("%r sees one device's rows, so results depend on their number.", theirs)
+        return theirs
+    momentum = NORM_MOMENTUM if theirs.momentum is None else theirs.momentum
+    ours = (_NormThen if fused else BatchNorm)(
+        theirs.num_features, global_bn, epsilon=theirs.eps, momentum=momentum
+    )
+    kept = ("weight", "bias", "running_mean", "running_var", *(("drop", "act") if fused else ()))
+    for name in kept:
+        setattr(ours, name, getattr(theirs, name))
+    return ours

@@ -1,0 +1,39 @@
+"""Writing a network as a SavedModel. See `framework.engines.exporting`."""
+
+import json
+from collections.abc import Callable
+from pathlib import Path
+
+import numpy as np
+import tensorflow as tf
+
+from framework.engines.exporting import SAVED_MODEL_NOTES, Subject
+from framework.engines.protocol import Arrays
+from framework.files import write_text
+
+
+def _write_saved_model(subject: Subject, path: Path) -> Callable[[np.ndarray], Arrays]:
+    height, width, channels = subject.shape
+    size = (None, None) if subject.any_size else (height, width)
+
+    @tf.function(input_signature=[tf.TensorSpec((None, *size, channels), name="image")])
+    def serve(image: tf.Tensor) -> dict[str, tf.Tensor]:
+        outputs = subject.call(subject.network, image)
+        return {name: outputs[name] for name in subject.outputs}
+
+    module = tf.Module()
+    module.weights = [variable.value for variable in subject.network.variables]
+    module.serve = serve
+    options = tf.saved_model.SaveOptions(experimental_custom_gradients=False)
+    tf.saved_model.save(module, str(path), {"serving_default": serve}, options)
+    write_text(path / SAVED_MODEL_NOTES, json.dumps(subject.notes, indent=2) + "\n")
+    loaded = tf.saved_model.load(str(path))
+
+    def function(images: np.ndarray) -> Arrays:
+        outputs = loaded.signatures["serving_default"](image=tf.constant(images))
+        return {name: x.numpy() for name, x in outputs.items()}
+
+    return function
+
+
+WRITERS = {"saved_model": _write_saved_model}

@@ -1,0 +1,6 @@
+"""Write a model for another runtime, and check it there: `python -m recipes.export --help`."""
+
+from framework.config.entrypoint import command
+
+if __name__ == "__main__":
+    command("export", "framework.commands.export.export")
