@@ -1,0 +1,128 @@
+"""`recipes.report`: the state of many runs, ranked tables over their seeds, and their curves."""
+
+import difflib
+import glob
+import logging
+from collections import Counter
+from collections.abc import Collection, Iterable
+from pathlib import Path
+
+from framework.commands.output import output_folder, write_csv
+from framework.comparison import documents, wording
+from framework.comparison.page import write_comparison_page
+from framework.comparison.runs import Run, UnreadableRunError, read_run, run_folders
+from framework.comparison.settings import differing, implied
+from framework.comparison.table import Comparison, compare, tally
+from framework.comparison.terminal import comparison_text, grid_text
+from framework.config.recipes.report import ReportSettings
+from framework.errors import UserError
+from framework.evaluation.formatting import printable
+from framework.files import write_text
+
+_log = logging.getLogger(__name__)
+_MOST_LISTED = 12  # beyond this many runs, the terminal lists only the unfinished ones
+
+
+def report(settings: ReportSettings) -> Path:
+    place = Path(settings.runs).expanduser()
+    runs, remarks = _read_runs(place)
+    _check_names(settings, runs)
+    real = [run for run in runs if not run.settings.get("debug")] or runs
+    if len(real) < len(runs):
+        remarks.append(f"The tables leave out {len(runs) - len(real)} made with debug=true.")
+    recipes = sorted({_recipe(run) for run in real})
+    comparisons = [
+        _compare([run for run in real if _recipe(run) == name], settings) for name in recipes
+    ]
+
+    folder = output_folder(settings, place.resolve().name, str(place.resolve()))
+    write_text(folder / "table.md", documents.markdown(comparisons))
+    write_text(folder / "table.tex", documents.latex(comparisons))
+    write_csv(folder / "table.csv", documents.summary_rows(comparisons))
+    write_csv(folder / "runs.csv", documents.run_rows(runs, comparisons))
+    title = f"Runs in {settings.runs}"
+    write_comparison_page(folder / "report.html", title, runs, comparisons, remarks)
+
+    _log.info("%s: %s", printable(title), tally(runs))
+    if listed := [run for run in runs if len(runs) <= _MOST_LISTED or run.status != "finished"]:
+        _log.info("\n%s", grid_text(wording.statuses(listed)))
+    if any(run.status in ("dead", "paused") for run in runs):
+        _log.info("To continue a dead or paused run, repeat its command.")
+    for remark in remarks:
+        _log.info("%s", printable(remark))
+    for comparison in comparisons:
+        _log.info("\n%s\n%s", printable(comparison.title), comparison_text(comparison))
+    _log.info("\nCurves: %s", folder / "report.html")
+    _log.info("Beside it: table.md, table.tex, table.csv and runs.csv")
+    return folder
+
+
+def _read_runs(place: Path) -> tuple[list[Run], list[str]]:
+    """The runs, and a remark on each folder that could not be read as one."""
+    # A folder's own name may look like a pattern, and Path.glob takes no absolute one.
+    matches = [str(place)] if place.exists() else sorted(glob.glob(str(place)))  # noqa: PTH207
+    roots = [Path(match) for match in matches if Path(match).is_dir()]
+    if not roots:
+        raise UserError(
+            f"runs={place} {'is no folder' if matches else 'does not exist'}.\n"
+            "Give the folder that holds the runs, such as runs=outputs/simclr."
+        )
+    base = next(folder for folder in (place, *place.parents) if folder.is_dir())
+    runs, remarks = [], []
+    for folder in run_folders(roots):
+        name = folder.resolve().name if folder == base else folder.relative_to(base).as_posix()
+        try:
+            runs.append(read_run(folder, name))
+        except UnreadableRunError as error:
+            remarks.append(f"Skipped {name}: {error}.")
+    if not runs:
+        advice = "Give a folder that training runs were written to, such as runs=outputs."
+        raise UserError("\n".join([f"There are no runs in {place}.", *remarks, advice]))
+    return runs, remarks
+
+
+def _check_names(settings: ReportSettings, runs: list[Run]) -> None:
+    known = {key for run in runs for key in run.settings}
+    for key in settings.over:
+        _check_known("over", key, known, "setting")
+    if any(run.status == "finished" for run in runs):  # else the scores may be still to come
+        known = {key for run in runs for key in run.metrics}
+        for setting, keys in (("metric", [settings.metric]), ("also", settings.also or [])):
+            for key in filter(None, keys):
+                _check_known(setting, key, known, "metric")
+
+
+def _check_known(setting: str, key: str, known: Collection[str], kind: str) -> None:
+    if key not in known:
+        close = ", ".join(difflib.get_close_matches(key, known, n=6, cutoff=0))
+        raise UserError(f"{setting}: no run has the {kind} {key}.\nThe nearest are: {close}.")
+
+
+def _compare(runs: list[Run], settings: ReportSettings) -> Comparison:
+    """What the user asked for may be another recipe's metric, so each table takes what it has."""
+    scored = {key for run in runs if run.status == "finished" for key in run.metrics}
+    own = _commonest(run.settings.get("sweep.metric") for run in runs)
+    wanted = [key for key in (settings.metric, own) if key and (key in scored or not scored)]
+    metric = wanted[0] if wanted else None
+    direction = settings.direction if settings.metric in (None, metric) else "auto"
+    if direction == "auto" and metric == own:
+        direction = _commonest(run.settings.get("sweep.direction") for run in runs) or "auto"
+    keys = differing(runs, settings.over)
+    return compare(
+        runs,
+        keys,
+        title=_recipe(runs[0]),
+        implied=implied(keys, runs),
+        metric=metric,
+        direction=None if direction == "auto" else direction,
+        also=settings.also and [key for key in settings.also if key in scored],
+        over=settings.over,
+    )
+
+
+def _recipe(run: Run) -> str:
+    return str(run.settings.get("recipe"))
+
+
+def _commonest(values: Iterable[str | None]) -> str | None:
+    return Counter(values).most_common(1)[0][0]
