@@ -1,11 +1,12 @@
 """A user's own function or class as an operation of the host loader."""
 
+import functools
 import inspect
 import random
 import sys
 import threading
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext
 from typing import Any
 
 import numpy as np
@@ -13,6 +14,12 @@ import numpy as np
 from framework.errors import UserError
 
 _GLOBAL_STATE = threading.Lock()
+
+# torch's functions and methods that take a generator, and fall back on the global one.
+_TORCH_DRAWS = frozenset(
+    {"rand", "randn", "randint", "randperm", "bernoulli", "multinomial", "normal", "poisson"}
+    | {"bernoulli_", "exponential_", "normal_", "random_", "uniform_"}
+)
 
 
 class UserOperation:
@@ -25,12 +32,14 @@ class UserOperation:
         self.function = function
         self.name = name
         self.takes_generator = takes_generator(function)
+        self._torchvision = type(function).__module__.startswith("torchvision.")
 
     def __call__(self, image: np.ndarray, key: int, *, keep_size: bool) -> np.ndarray:
         if self.takes_generator:
             result = self.function(image, rng=np.random.default_rng(key))
         else:
-            with _seeded_globals(key):
+            # torchvision draws from torch alone, so its transforms need no lock.
+            with nullcontext() if self._torchvision else _seeded_globals(key), _own_draws(key):
                 result = self._call_plainly(image)
         result = np.asarray(result)
         size = image.shape[:2] if keep_size else result.shape[:2]
@@ -55,6 +64,30 @@ def takes_generator(function: Callable[..., Any]) -> bool:
         return "rng" in inspect.signature(function).parameters
     except ValueError:  # some functions written in C have no signature
         return False
+
+
+def _own_draws(key: int) -> AbstractContextManager[Any]:
+    """Keep this thread off torch's global generator, which each training step reseeds."""
+    torch = sys.modules.get("torch")
+    return _generator_mode(torch)(torch.Generator().manual_seed(key)) if torch else nullcontext()
+
+
+@functools.cache
+def _generator_mode(torch: Any) -> type:
+    class GeneratorMode(torch.overrides.TorchFunctionMode):
+        def __init__(self, generator: Any) -> None:
+            super().__init__()
+            self.generator = generator
+
+        def __torch_function__(
+            self, function: Any, types: Any, args: Any = (), kwargs: Any = None
+        ) -> Any:
+            kwargs = kwargs or {}
+            if getattr(function, "__name__", "") in _TORCH_DRAWS and not kwargs.get("generator"):
+                kwargs = kwargs | {"generator": self.generator}
+            return function(*args, **kwargs)
+
+    return GeneratorMode
 
 
 @contextmanager

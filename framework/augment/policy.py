@@ -26,7 +26,7 @@ from framework.augment.operations.looks import (
     Visit,
 )
 from framework.augment.operations.mixing import Blend, Mix, Repeat
-from framework.augment.operations.windows import PadCrop
+from framework.augment.operations.windows import PadCrop, ResizeCenterCrop, ResizeCrop
 from framework.data import keys
 from framework.data.arrays import Array, Arrays
 from framework.errors import UserError
@@ -91,6 +91,11 @@ class Policy:
     @property
     def blur_radius(self) -> int:
         return min(self.size) // 10 // 2
+
+    @property
+    def windowed(self) -> bool:
+        """Whether a view can be anything but the whole of the resampled box."""
+        return isinstance(self.crop, PadCrop | ResizeCrop | ResizeCenterCrop)
 
     @property
     def padding(self) -> str | None:

@@ -133,8 +133,8 @@ class Feed:
             return columns
         if rows % 2:
             raise UserError(
-                f"Mix blends images in pairs, but each device would get {rows} at a time.\n"
-                "Use a batch_size that is a multiple of 2 x hardware.devices x accumulate."
+                f"Mix blends images in pairs, but each device would get {rows}.\n"
+                f"Use batch_size={self.batch_size + replicas}, or other hardware.devices."
             )
         return columns | {"mix_label": columns["label"], "mix_weight": Column((rows,), np.float32)}
 

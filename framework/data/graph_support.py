@@ -23,6 +23,11 @@ def check_graph_feed(feed: Feed) -> None:
             "dataset.streaming=true needs a TFDS dataset in TFRecord shards, and this is not one.\n"
             "Set dataset.streaming=false" + (" and use loader=host." if storage is None else ".")
         )
+    if feed.streaming and feed.policy.repeat:
+        raise UserError(
+            "Repeat needs random access, and dataset.streaming=true reads in sequence.\n"
+            "Set dataset.streaming=false, or remove Repeat from augmentation.train."
+        )
     if storage is None:
         raise UserError(
             "loader=graph reads arrays in memory, image files and TFRecord shards, but this "

@@ -87,6 +87,35 @@ def test_a_torchvision_transform_gets_tensors_and_its_own_seed():
     np.testing.assert_array_equal(load(invert, threads=3), views)
 
 
+@pytest.mark.parametrize("name", ["RandAugment", "TrivialAugmentWide"])
+def test_automatic_augmentation_is_torchvisions_whatever_training_draws_meanwhile(name):
+    import torch
+    from torchvision.transforms import v2
+
+    entry = {"_target_": f"torchvision.transforms.v2.{name}", "interpolation": 2}
+    (operation,) = build_policy([entry], image_size=24, views=None).after
+    image, transform = IMAGES[0] / np.float32(255), getattr(v2, name)(interpolation=2)
+    # What a training step does to the global generator, at the worst moment.
+    operation.function.register_forward_pre_hook(lambda *_: torch.manual_seed(0) and None)
+    results = [operation(image.copy(), key, keep_size=True) for key in range(40)]
+    assert len(np.unique(results, axis=0)) > 20
+    for key, result in enumerate(results):
+        torch.manual_seed(key)
+        expected = transform(torch.from_numpy(image).permute(2, 0, 1)).permute(1, 2, 0)
+        np.testing.assert_array_equal(result, expected)
+
+
+@pytest.mark.parametrize("channels", [1, 3])
+def test_grey_erasing_and_mixing_follow_a_function(channels):
+    def mixed(*first):
+        rest = [op("Normalize", mean=0.5, std=0.25), op("Cutout", size=9), op("Mix")]
+        policy = build_policy([*first, *rest], image_size=24, views=None, channels=channels)
+        (batch,) = host_batches(Feed(Pictures(IMAGES), policy, 6, stop=1), threads=2)
+        return batch["image"]
+
+    np.testing.assert_allclose(mixed(own(solarize, threshold=2)), mixed(), atol=1e-5)
+
+
 @pytest.mark.parametrize("function", [top_half, as_bytes])
 def test_a_wrong_result_is_named(function):
     with pytest.raises(UserError, match=rf"train\.1 \({function.__name__}\) returned"):

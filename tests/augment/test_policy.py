@@ -53,6 +53,13 @@ def shipped(name, **overrides):
         ([op("Blur"), op("Flip")], r"train\.1: Flip cannot come after Blur"),
         ([op("Resize"), op("CenterCrop")], "CenterCrop cannot come after Resize"),
         ([op("Resize"), OWN, op("Flip")], "Flip cannot come after flipud"),
+        ([op("PadCrop", mode="edge")], "zeros or reflect"),
+        ([op("ResizeCrop", scale=0.9)], "scale must be from 1"),
+        ([op("ResizeCenterCrop", resize=31)], "resize must be at least image_size=32"),
+        ([op("Cutout", size=33, inside=True)], "size must be at most image_size=32"),
+        ([op("Cutout", size=4), NORMALIZE], "Normalize cannot come after Cutout"),
+        ([op("Flip"), op("AlternatingFlip")], "AlternatingFlip cannot come after Flip"),
+        ([op("Mix")], "this task compares views"),
         ([NORMALIZE, OWN], "flipud cannot come after Normalize"),
         ([{"_target_": "math.pi"}], "cannot be called"),
         ([{"_target_": "textwrap.dedent", "by": 2}], "unexpected keyword argument 'by'"),
@@ -70,6 +77,11 @@ def test_messages_name_the_given_setting():
         )
     with pytest.raises(UserError, match="image_size=0"):
         build_policy([], image_size=0, views=None)
+
+
+def test_grey_views_take_one_mean():
+    with pytest.raises(UserError, match="one mean and one std"):
+        build_policy([NORMALIZE], image_size=8, views=None, channels=1)
 
 
 def test_a_blur_without_effect_is_pointed_out(caplog):
@@ -90,7 +102,7 @@ def test_every_shipped_policy_builds():
     names = [path.stem for path in FOLDER.glob("*.yaml")]
     assert {"none", "simclr", "simclr_cifar", "simclr_digits"} <= set(names)
     for settings in map(shipped, names):
-        assert build_policy(settings.train, image_size=32, views=2).shape == (2, 32, 32, 3)
+        assert build_policy(settings.train, image_size=32, views=None).shape == (32, 32, 3)
         assert build_policy(settings.eval, image_size=32, views=None).shape == (32, 32, 3)
 
 

@@ -6,6 +6,7 @@ import pytest
 from scipy import stats
 
 from framework.data import keys
+from framework.augment.policy import Policy
 from framework.data.arrays import NUMPY
 from framework.data.feed import Feed, Shard
 from framework.data.order import batch_rows, permute
@@ -13,7 +14,7 @@ from framework.errors import UserError
 
 
 def feed_of(size, batch_size, **options):
-    return Feed(range(size), None, batch_size, stop=100, **options)
+    return Feed(range(size), Policy((8, 8), None), batch_size, stop=100, **options)
 
 
 @pytest.mark.parametrize("size", [1, 2, 3, 17, 256, 257, 50_000])

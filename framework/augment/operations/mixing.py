@@ -50,7 +50,7 @@ class Mix(Operation):
         patch = Box._make(xp.where(cut, *sides) for sides in zip(box, whole, strict=True))
         opacity = xp.where(cut, xp.reals(1.0), _beta(xp, u[..., 2], self.mixup or 1.0))
         opacity = opacity * xp.reals(on)
-        share = xp.reals(patch.height * patch.width) / float(size[0] * size[1])
+        share = xp.reals(patch.height * patch.width) * (1 / (size[0] * size[1]))
         return Blend(patch, opacity, opacity * share)
 
 

@@ -10,8 +10,7 @@ from typing import TYPE_CHECKING
 
 import tensorflow as tf
 
-from framework.augment.operations.base import Box
-from framework.augment.policy import Look
+from framework.augment.operations.looks import Visit
 from framework.data.feed import Feed, Shard
 from framework.data.order import batch_rows
 from framework.data.source import InFiles, InMemory
@@ -19,7 +18,13 @@ from framework.engines.tensorflow.arrays import TENSORFLOW
 from framework.engines.tensorflow.decoding import UNDECODABLE, decode, measure
 from framework.engines.tensorflow.input_errors import Columns, each_row, traced
 from framework.engines.tensorflow.reading import name_files, read_records, stored_index
-from framework.engines.tensorflow.render import render_batch, render_image
+from framework.engines.tensorflow.render import (
+    Draws,
+    blend_pairs,
+    partners,
+    render_batch,
+    render_image,
+)
 from framework.engines.tensorflow.streaming import stream_records
 
 if TYPE_CHECKING:
@@ -51,7 +56,12 @@ def graph_dataset(feed: Feed, loader: LoaderSettings, shard: Shard, rows: int) -
             real = tf.reshape(mask, (rows, *[1] * len(feed.policy.shape)))
             image = tf.cond(tf.reduce_all(mask), lambda: image, lambda: tf.where(real, image, 0.0))
         label = tf.where(mask, batch["label"], -1)
-        return {"image": image, "label": label, "id": batch["id"], "mask": mask}
+        columns = {"image": image, "label": label, "id": batch["id"], "mask": mask}
+        if feed.policy.mix:
+            blend = feed.policy.draw_blend(TENSORFLOW, _keys(feed, batch))
+            columns["image"], columns["mix_label"] = blend_pairs(image, blend), partners(label)
+            columns["mix_weight"] = tf.cast(blend.weight, tf.float32)
+        return columns
 
     batches = batches.map(traced(deliver))
     if loader.prefetch:
@@ -75,10 +85,23 @@ def _order(feed: Feed, shard: Shard, rows: int) -> tf.data.Dataset:
     return tf.data.Dataset.range(feed.start, feed.stop).map(traced(at)).unbatch()
 
 
-def _draw(feed: Feed, batch: Columns, height: tf.Tensor, width: tf.Tensor) -> tuple[Box, Look]:
-    policy = feed.policy
-    key = policy.keys(TENSORFLOW, feed.seed, batch["epoch"], batch["position"])
-    return policy.draw_box(TENSORFLOW, key, height, width), policy.draw_look(TENSORFLOW, key)
+def _keys(feed: Feed, batch: Columns) -> tf.Tensor:
+    return feed.policy.keys(TENSORFLOW, feed.seed, batch["epoch"], batch["position"])
+
+
+def _draw(feed: Feed, batch: Columns, height: tf.Tensor, width: tf.Tensor) -> Draws:
+    policy, key = feed.policy, _keys(feed, batch)
+    return Draws(
+        policy.draw_box(TENSORFLOW, key, height, width),
+        policy.draw_window(TENSORFLOW, key, height, width) if policy.windowed else (),
+        policy.draw_look(TENSORFLOW, key, Visit(feed.seed, batch["epoch"], batch["id"])),
+    )
+
+
+def _kept(feed: Feed, columns: Columns, *more: str) -> Columns:
+    """The columns that are still needed once the images are rendered."""
+    for_mixing = ("epoch", "position") if feed.policy.mix else ()
+    return {key: columns[key] for key in ("id", *for_mixing, *more)}
 
 
 def _render_stored(
@@ -90,14 +113,14 @@ def _render_stored(
     most = max(1, _CHUNK_VALUES // math.prod(feed.policy.shape))
     chunk = max(size for size in range(1, most + 1) if rows % size == 0)
 
-    def plan(batch: Columns) -> tuple[Columns, Box, Look]:
-        planned = (batch, *_draw(feed, batch, *images.shape[1:3]))
+    def plan(batch: Columns) -> tuple[Columns, Draws]:
+        planned = (batch, _draw(feed, batch, *images.shape[1:3]))
         return tf.nest.map_structure(lambda x: tf.reshape(x, (-1, chunk, *x.shape[1:])), planned)
 
-    def render(part: Columns, box: Box, look: Look) -> Columns:
+    def render(part: Columns, draws: Draws) -> Columns:
         index = stored_index(part)
-        image = render_batch(feed.policy, tf.gather(images, index), box, look)
-        return {"image": image, "label": tf.gather(labels, index), "id": part["id"]}
+        image = render_batch(feed.policy, tf.gather(images, index), draws)
+        return {"image": image, "label": tf.gather(labels, index)} | _kept(feed, part)
 
     def join(parts: Columns) -> Columns:
         return {key: tf.reshape(x, (rows, *x.shape[2:])) for key, x in parts.items()}
@@ -118,8 +141,8 @@ def _render_encoded(batches: tf.data.Dataset, feed: Feed, threads: int) -> tf.da
         return batch | {"draws": _draw(feed, batch, *tf.unstack(batch["size"], axis=1))}
 
     def render(row: Columns) -> Columns:
-        image = render_image(feed.policy, *decode(row["data"], row["orientation"]), *row["draws"])
-        return {"image": image} | {key: row[key] for key in ("label", "id", "row")}
+        image = render_image(feed.policy, *decode(row["data"], row["orientation"]), row["draws"])
+        return {"image": image} | _kept(feed, row, "label", "row")
 
     batches = each_row(batches, lambda rows: rows.map(traced(inspect), threads), UNDECODABLE)
     batches = batches.map(traced(plan)).prefetch(1)

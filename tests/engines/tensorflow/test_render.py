@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 import tensorflow as tf
 
+from framework.augment.operations.looks import Visit
 from framework.augment.policy import build_policy
 from framework.data.arrays import NUMPY
 from framework.data.feed import Feed
@@ -49,16 +50,30 @@ def test_the_reference_has_the_grey_and_brightness_of_tf_image():
     np.testing.assert_allclose(added, tf.image.adjust_brightness(image, 0.3), atol=1e-6)
 
 
-@pytest.mark.parametrize("crop", ["SimclrCrop", "AreaCrop"])
-def test_a_graph_orders_and_draws_exactly_as_numpy(crop):
-    policy = build_policy([op(crop), *SIMCLR[1:]], image_size=224, views=2)
+@pytest.mark.parametrize(
+    "operations",
+    [
+        SIMCLR,
+        [op("AreaCrop"), op("AlternatingFlip"), op("RandomErasing"), op("Mix"), op("Repeat")],
+        [op("ResizeCrop", keep_aspect=True), op("Cutout", size=31)],
+    ],
+    ids=["simclr", "imagenet", "windowed"],
+)
+def test_a_graph_orders_and_draws_exactly_as_numpy(operations):
+    policy = build_policy(operations, image_size=224, views=2 if operations is SIMCLR else None)
     feed = Feed(range(1_281_167), policy, batch_size=20_000, stop=10**7, seed=2**40 + 3)
     heights, widths = np.random.default_rng(0).integers(1, 900, (2, feed.batch_size))
 
     def draw(xp, step):
         rows = batch_rows(xp, feed, step)
         key = policy.keys(xp, feed.seed, rows.epoch, rows.position)
-        return rows, policy.draw_box(xp, key, heights, widths), policy.draw_look(xp, key)
+        return (
+            rows,
+            policy.draw_box(xp, key, heights, widths),
+            policy.draw_window(xp, key, heights, widths),
+            policy.draw_look(xp, key, Visit(feed.seed, rows.epoch, rows.id)),
+            policy.draw_blend(xp, key) if policy.mix else (),
+        )
 
     step = 9_999_999
     graph = tf.function(lambda step: draw(TENSORFLOW, step), autograph=False)(np.int64(step))
