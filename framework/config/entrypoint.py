@@ -78,7 +78,7 @@ def _run_jobs(recipe: str) -> int:
         try:
             settings = job_settings(config, recipe)
             result = launch(settings)
-        except RunError as error:
+        except (UserError, RunError) as error:  # Hydra would add a line of its own
             statuses.append(complain(error))
             return
         rank = inherited_rank(settings.engine)

@@ -33,7 +33,8 @@ class Runner:
         with self._strategy.scope():
             self.task: Task = task_class(settings, job.workload.architecture)
             self.optimizers = {
-                name: build_optimizer(settings.optimizer, *group)
+                name: group.optimizer
+                or build_optimizer(settings.optimizer, group.parameters, group.decayed)
                 for name, group in self.task.groups.items()
             }
             self._loss_scale = LossScale() if settings.precision == "float16" else None

@@ -7,6 +7,8 @@ from typing import NamedTuple
 import keras
 import tensorflow as tf
 
+from framework.engines.tensorflow.optimizers import Optimizer
+
 Tensors = dict[str, tf.Tensor]
 # Takes a function whose `loss` is this replica's, and the name of the parameter group to update
 # from it. Returns all that the function returned.
@@ -18,6 +20,7 @@ class Group(NamedTuple):
 
     parameters: dict[str, tf.Variable]
     decayed: Collection[str]
+    optimizer: Optimizer | None = None  # in place of the settings' optimiser
 
 
 class Task(ABC):
