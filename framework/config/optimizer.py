@@ -10,17 +10,22 @@ from framework.config.values import check_choice, check_positive, check_range, r
 
 @dataclass
 class OptimizerSettings:
-    name: str = MISSING  # lars, sgd or adamw
+    name: str = MISSING  # lars, sgd, adamw or muon
     lr: float = MISSING
     lr_scaling: str = "none"  # linear: lr * batch_size / 256; sqrt: lr * sqrt(batch_size)
     weight_decay: float = 0.0
-    momentum: float = 0.9  # lars, sgd
-    nesterov: bool = False  # lars, sgd
+    momentum: float = 0.9  # lars, sgd, muon
+    nesterov: bool = False  # lars, sgd, muon
     classic_momentum: bool = True  # lars: the rate sits inside the momentum buffer
     trust_coefficient: float = 0.001  # lars
     beta1: float = 0.9  # adamw
     beta2: float = 0.999  # adamw
     eps: float = 1e-8  # adamw
+    # muon updates the convolutions, and SGD the rest. These two rates and weight_decay are for
+    # each example, so they are multiplied by batch_size.
+    bias_lr: float = 0.053
+    classifier_lr: float = 0.67
+    sgd_momentum: float = 0.85
     clip_norm: float | None = None  # of the global batch's whole gradient
 
     schedule: str = "cosine"  # after the warm-up; or linear, constant, step, inverse_sqrt
@@ -38,7 +43,7 @@ class OptimizerSettings:
 
 def check_optimizer(o: OptimizerSettings) -> None:
     """Refuse an `optimizer` group that cannot train."""
-    check_choice("optimizer.name", o.name, ("lars", "sgd", "adamw"))
+    check_choice("optimizer.name", o.name, ("lars", "sgd", "adamw", "muon"))
     check_choice("optimizer.lr_scaling", o.lr_scaling, ("none", "linear", "sqrt"))
     schedules = ("cosine", "linear", "constant", "step", "inverse_sqrt")
     check_choice("optimizer.schedule", o.schedule, schedules)
@@ -47,12 +52,16 @@ def check_optimizer(o: OptimizerSettings) -> None:
         require(0 <= value < math.inf, f"optimizer.{key}", value, "a finite number, 0 or more")
     for key in ("trust_coefficient", "eps", "clip_norm", "step_epochs", "average_every"):
         check_positive(f"optimizer.{key}", getattr(o, key))
-    for key in ("momentum", "beta1", "beta2", "average_decay"):
+    for key in ("momentum", "sgd_momentum", "beta1", "beta2", "average_decay"):
         value = getattr(o, key) or 0
         require(0 <= value < 1, f"optimizer.{key}", value, "a number from 0 to below 1")
     for key in ("warmup_from", "decay_from", "step_factor"):
         check_range(f"optimizer.{key}", getattr(o, key), 0, 1)
     check_range("optimizer.warmup_steps", o.warmup_steps, 0)
+    if o.name == "muon":
+        for key in ("lr", "bias_lr", "classifier_lr"):
+            check_positive(f"optimizer.{key}", getattr(o, key))
+        require(o.lr_scaling == "none", "optimizer.lr_scaling", o.lr_scaling, "none with Muon")
     if o.nesterov and o.name != "adamw":
         require(
             o.momentum > 0,
@@ -60,3 +69,10 @@ def check_optimizer(o: OptimizerSettings) -> None:
             o.momentum,
             "a number above 0, or optimizer.nesterov=false",
         )
+
+
+def check_general(o: OptimizerSettings) -> None:
+    """Refuse, besides, an optimiser that needs to know the network."""
+    check_optimizer(o)
+    wanted = "lars, sgd or adamw: Muon is for recipes.classify with model=airbench"
+    require(o.name != "muon", "optimizer.name", o.name, wanted)

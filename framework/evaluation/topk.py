@@ -11,14 +11,18 @@ def top_k_accuracy(logits: np.ndarray, labels: np.ndarray, k: int) -> float:
     A tie or a NaN counts against the model, so a collapsed network scores zero. Rows labelled -1
     are left out; the result is NaN when no row is left.
     """
+    hits = top_k_hits(logits, labels, k)
+    return float(hits.mean()) if len(hits) else math.nan
+
+
+def top_k_hits(logits: np.ndarray, labels: np.ndarray, k: int) -> np.ndarray:
+    """The verdicts behind `top_k_accuracy`: one for each row that has a label."""
     logits, labels = np.asarray(logits), np.asarray(labels)
     if logits.ndim != 2 or labels.shape != logits.shape[:1]:
         raise ValueError(f"Expected logits [N,C] and labels [N]: {logits.shape}, {labels.shape}")
     if k < 1:
         raise ValueError(f"k must be at least 1, not {k}")
     logits, labels = logits[labels >= 0], labels[labels >= 0]
-    if not len(labels):
-        return math.nan
     own = logits[np.arange(len(labels)), labels]
     rank = logits.shape[1] - (logits < own[:, None]).sum(axis=1)  # 1 is the best
-    return float(np.mean((rank <= k) & ~np.isnan(own)))
+    return (rank <= k) & ~np.isnan(own)

@@ -1,7 +1,7 @@
 """Which of SimCLR's parameters decay, and whether in the optimiser or in the loss."""
 
-from collections.abc import Iterable
-from typing import NamedTuple
+from collections.abc import Mapping
+from typing import Any, NamedTuple
 
 
 class Decay(NamedTuple):
@@ -9,9 +9,9 @@ class Decay(NamedTuple):
     in_loss: list[str]  # these add weight_decay * |w|^2 / 2
 
 
-def plan_decay(optimizer: str, names: Iterable[str]) -> Decay:
+def plan_decay(optimizer: str, parameters: Mapping[str, Any]) -> Decay:
     """Normalisation parameters never decay. The rest follows the SimCLR reference code."""
-    names = [name for name in names if not _is_norm(name)]
+    names = [name for name in parameters if not is_norm(name, parameters)]
     if optimizer == "sgd":
         return Decay([], names)
     weights = [name for name in names if not name.endswith(".bias")]
@@ -21,5 +21,9 @@ def plan_decay(optimizer: str, names: Iterable[str]) -> Decay:
     return Decay([name for name in weights if name not in probe], probe)
 
 
-def _is_norm(name: str) -> bool:
-    return name.rpartition(".")[0].rpartition(".")[2].startswith("norm")
+def is_norm(name: str, parameters: Mapping[str, Any]) -> bool:
+    """Whether its layer is called `norm…`, or has a weight with one axis, as timm's `bn1` has."""
+    layer = name.rpartition(".")[0]
+    weight = parameters.get(f"{layer}.weight")
+    scales = weight is not None and len(weight.shape) == 1
+    return scales or layer.rpartition(".")[2].startswith("norm")

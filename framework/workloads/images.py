@@ -7,17 +7,22 @@ from typing import Any
 import numpy as np
 
 from framework.augment.policy import Policy, build_policy
+from framework.config.airbench import WHITENING_WEIGHT
 from framework.config.schema import ImageSettings
 from framework.data.feed import Feed, Shard
 from framework.data.source import InFiles, InMemory, Source
 from framework.data.splits import open_splits
+from framework.engines.protocol import Arrays
 from framework.workloads.protocol import Census, Workload
+from framework.workloads.whitening import WHITENING_IMAGES, whitening_filters
 
 
 class ImageWorkload(Workload):
     settings: ImageSettings
 
-    def __init__(self, settings: ImageSettings, views: int | None) -> None:
+    def __init__(
+        self, settings: ImageSettings, views: int | None, train_size: int | None = None
+    ) -> None:
         self.splits = splits = open_splits(settings.dataset, Path(settings.data_dir))
         if settings.dataset.streaming is None:
             graph_on_tpu = settings.hardware.name == "tpu" and settings.loader.name != "host"
@@ -27,7 +32,9 @@ class ImageWorkload(Workload):
         self.classes = splits.train.classes
         self.census = Census(len(splits.train), len(splits.eval or ()), splits.eval_name)
         size, augmentation = settings.image_size, settings.augmentation
-        self.train_policy = build_policy(augmentation.train, image_size=size, views=views)
+        self.train_policy = build_policy(
+            augmentation.train, image_size=train_size or size, views=views
+        )
         self.eval_policy = build_policy(
             augmentation.eval, image_size=size, views=None, setting="augmentation.eval"
         )
@@ -55,6 +62,14 @@ class ImageWorkload(Workload):
             seed=settings.seed,
             streaming=bool(settings.dataset.streaming),
         )
+
+    def starting_weights(self, fresh: Arrays) -> Arrays | None:
+        if self.settings.init_from or WHITENING_WEIGHT not in fresh:
+            return super().starting_weights(fresh)
+        feed = Feed.one_pass(self.splits.train.sample(WHITENING_IMAGES), self.eval_policy, 100)
+        batches = feed.batches(Shard(), threads=1, prefetch=0)
+        filters = whitening_filters(batch["image"][batch["mask"]] for batch in batches)
+        return fresh | {WHITENING_WEIGHT: filters}
 
     def one_pass(self, source: Source) -> Feed:
         streaming = bool(self.settings.dataset.streaming)

@@ -10,7 +10,7 @@ from torch.nn import Parameter
 from torch.optim import SGD, AdamW, Optimizer
 from torch.optim.optimizer import ParamsT
 
-from framework.config.optimizer import OptimizerSettings, check_optimizer
+from framework.config.optimizer import OptimizerSettings, check_general
 from framework.runs.weights import check_arrays
 
 
@@ -94,7 +94,7 @@ def build_optimizer(
 
     The caller sets each group's "lr" before a step.
     """
-    check_optimizer(settings)
+    check_general(settings)
     groups: list[dict[str, Any]] = []
     for decay in (True, False):
         members = [weight for name, weight in parameters.items() if (name in decayed) == decay]

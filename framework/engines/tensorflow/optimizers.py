@@ -7,7 +7,7 @@ from functools import partial
 
 import tensorflow as tf
 
-from framework.config.optimizer import OptimizerSettings, check_optimizer
+from framework.config.optimizer import OptimizerSettings, check_general
 
 
 class Optimizer(ABC):
@@ -57,7 +57,7 @@ class Optimizer(ABC):
                 tf.convert_to_tensor(gradient),
                 tf.cast(lr, weight.dtype),
                 tf.cast(step, weight.dtype),
-                name in self.decayed,
+                name,
             )
             for variable, value in zip(variables, values, strict=True):
                 assign(variable, value)
@@ -65,7 +65,7 @@ class Optimizer(ABC):
 
     @abstractmethod
     def _updated(
-        self, old: list[tf.Tensor], gradient: tf.Tensor, lr: tf.Tensor, step: tf.Tensor, decay: bool
+        self, old: list[tf.Tensor], gradient: tf.Tensor, lr: tf.Tensor, step: tf.Tensor, name: str
     ) -> list[tf.Tensor]:
         """The next values of `old`: a weight, then its slots. `step` counts from 1."""
 
@@ -74,10 +74,10 @@ class SGD(Optimizer):
     """Momentum with the rate applied after the buffer."""
 
     def _updated(
-        self, old: list[tf.Tensor], gradient: tf.Tensor, lr: tf.Tensor, step: tf.Tensor, decay: bool
+        self, old: list[tf.Tensor], gradient: tf.Tensor, lr: tf.Tensor, step: tf.Tensor, name: str
     ) -> list[tf.Tensor]:
         weight, buffer = old
-        if decay and self.settings.weight_decay:
+        if name in self.decayed and self.settings.weight_decay:
             gradient += self.settings.weight_decay * weight
         change, buffer = _with_momentum(gradient, buffer, self.settings)
         return [weight - lr * change, buffer]
@@ -87,14 +87,14 @@ class LARS(Optimizer):
     """Momentum with each tensor's step scaled by trust_coefficient * |weight| / |direction|."""
 
     def _updated(
-        self, old: list[tf.Tensor], gradient: tf.Tensor, lr: tf.Tensor, step: tf.Tensor, decay: bool
+        self, old: list[tf.Tensor], gradient: tf.Tensor, lr: tf.Tensor, step: tf.Tensor, name: str
     ) -> list[tf.Tensor]:
         weight, buffer = old
 
         def scaled(direction: tf.Tensor) -> tf.Tensor:
-            return (lr * self._trust(weight, direction) if decay else lr) * direction
+            return (lr * self._trust(weight, direction) if name in self.decayed else lr) * direction
 
-        if decay and self.settings.weight_decay:
+        if name in self.decayed and self.settings.weight_decay:
             gradient += self.settings.weight_decay * weight
         if self.settings.classic_momentum:
             change, buffer = _with_momentum(scaled(gradient), buffer, self.settings)
@@ -114,11 +114,11 @@ class AdamW(Optimizer):
     slots = ("exp_avg", "exp_avg_sq")
 
     def _updated(
-        self, old: list[tf.Tensor], gradient: tf.Tensor, lr: tf.Tensor, step: tf.Tensor, decay: bool
+        self, old: list[tf.Tensor], gradient: tf.Tensor, lr: tf.Tensor, step: tf.Tensor, name: str
     ) -> list[tf.Tensor]:
         weight, mean, square = old
         beta1, beta2 = self.settings.beta1, self.settings.beta2
-        if decay and self.settings.weight_decay:
+        if name in self.decayed and self.settings.weight_decay:
             weight *= 1 - lr * self.settings.weight_decay
         mean += (1 - beta1) * (gradient - mean)
         square = beta2 * square + (1 - beta2) * tf.square(gradient)
@@ -130,7 +130,7 @@ def build_optimizer(
     settings: OptimizerSettings, parameters: Mapping[str, tf.Variable], decayed: Collection[str]
 ) -> Optimizer:
     """Build the optimiser that `settings` names, with its slots."""
-    check_optimizer(settings)
+    check_general(settings)
     kinds: dict[str, type[Optimizer]] = {"lars": LARS, "sgd": SGD, "adamw": AdamW}
     return kinds[settings.name](settings, parameters, decayed)
 

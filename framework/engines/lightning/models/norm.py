@@ -14,17 +14,24 @@ class BatchNorm(nn.Module):
 
     With `global_bn`, the statistics are those of all replicas' rows. Without it each replica
     normalises by its own, and the running statistics follow the replicas' mean.
+    `scale` is where the learnt scale starts; with None, there is none.
     """
 
     running_mean: Tensor
     running_var: Tensor
 
     def __init__(
-        self, channels: int, global_bn: bool = True, shift: bool = True, scale: float = 1.0
+        self,
+        channels: int,
+        global_bn: bool = True,
+        shift: bool = True,
+        scale: float | None = 1.0,
+        epsilon: float = NORM_EPSILON,
+        momentum: float = NORM_MOMENTUM,
     ) -> None:
         super().__init__()
-        self.global_bn = global_bn
-        self.weight = nn.Parameter(torch.full((channels,), float(scale)))
+        self.global_bn, self.epsilon, self.momentum = global_bn, epsilon, momentum
+        self.weight = None if scale is None else nn.Parameter(torch.full((channels,), float(scale)))
         self.bias = nn.Parameter(torch.zeros(channels)) if shift else None
         self.register_buffer("running_mean", torch.zeros(channels))
         self.register_buffer("running_var", torch.ones(channels))
@@ -37,20 +44,23 @@ class BatchNorm(nn.Module):
         if x.is_cuda:
             return SyncBatchNorm.apply(
                 x,
-                self.weight,
+                self._scale(),
                 self.bias,
                 self.running_mean,
                 self.running_var,
-                NORM_EPSILON,
-                NORM_MOMENTUM,
+                self.epsilon,
+                self.momentum,
                 torch.distributed.group.WORLD,
                 replica_count(),
             )
         return self._across_replicas(x)
 
+    def _scale(self) -> Tensor:
+        return torch.ones_like(self.running_var) if self.weight is None else self.weight
+
     def _native(self, x: Tensor, mean: Tensor, variance: Tensor) -> Tensor:
         return functional.batch_norm(
-            x, mean, variance, self.weight, self.bias, self.training, NORM_MOMENTUM, NORM_EPSILON
+            x, mean, variance, self._scale(), self.bias, self.training, self.momentum, self.epsilon
         )
 
     def _within_replica(self, x: Tensor) -> Tensor:
@@ -63,7 +73,7 @@ class BatchNorm(nn.Module):
         return y
 
     def _across_replicas(self, x: Tensor) -> Tensor:
-        wide = x.to(self.weight.dtype)
+        wide = x.to(self.running_var.dtype)
         axes = [0, *range(2, x.ndim)]
         per_channel = [-1] + [1] * (x.ndim - 2)
 
@@ -77,10 +87,10 @@ class BatchNorm(nn.Module):
 
         count = x.numel() // x.shape[1] * replica_count()
         with torch.no_grad():
-            self.running_mean.lerp_(mean, NORM_MOMENTUM)
-            self.running_var.lerp_(variance * (count / (count - 1)), NORM_MOMENTUM)
+            self.running_mean.lerp_(mean, self.momentum)
+            self.running_var.lerp_(variance * (count / (count - 1)), self.momentum)
 
-        scale = self.weight * torch.rsqrt(variance + NORM_EPSILON)
+        scale = self._scale() * torch.rsqrt(variance + self.epsilon)
         shift = (local_mean - mean) * scale
         if self.bias is not None:
             shift = shift + self.bias

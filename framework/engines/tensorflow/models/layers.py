@@ -34,12 +34,19 @@ class Conv(BuiltLayer):
     """A convolution without bias, padded by (kernel - 1) / 2 zeros on each side."""
 
     def __init__(
-        self, inputs: int, outputs: int, kernel: int, stride: int = 1, dtype: str | None = None
+        self,
+        inputs: int,
+        outputs: int,
+        kernel: int,
+        stride: int = 1,
+        dtype: str | None = None,
+        values: tf.Tensor | None = None,  # to start from, in place of a draw
     ) -> None:
         super().__init__(dtype)
         self.stride = stride
         self.on_cpu = not any(map(tf.config.list_logical_devices, ("GPU", "TPU")))
-        self.weight = self.new_weight("weight", _draw((kernel, kernel, inputs, outputs)))
+        values = _draw((kernel, kernel, inputs, outputs)) if values is None else values
+        self.weight = self.new_weight("weight", values)
 
     def call(self, x: tf.Tensor) -> tf.Tensor:
         weight = tf.convert_to_tensor(self.weight)
@@ -93,9 +100,11 @@ class Linear(BuiltLayer):
         bias: bool = True,
         std: float | None = None,
         dtype: str | None = None,
+        values: tf.Tensor | None = None,  # to start from, in place of a draw
     ) -> None:
         super().__init__(dtype)
-        self.weight = self.new_weight("weight", _draw((inputs, outputs), std))
+        values = _draw((inputs, outputs), std) if values is None else values
+        self.weight = self.new_weight("weight", values)
         self.bias = self.new_weight("bias", tf.zeros(outputs)) if bias else None
 
     def call(self, x: tf.Tensor) -> tf.Tensor:

@@ -13,6 +13,7 @@ class BatchNorm(BuiltLayer):
     Unlike Keras's, its running variance is unbiased. With `global_bn`, the statistics are those
     of all replicas' rows. Without it each replica normalises by its own, and the running
     statistics follow the replicas' mean. With `trainable` off, it uses and keeps them.
+    `scale` is where the learnt scale starts; with None, there is none.
     """
 
     def __init__(
@@ -20,15 +21,19 @@ class BatchNorm(BuiltLayer):
         channels: int,
         global_bn: bool = True,
         shift: bool = True,
-        scale: float = 1.0,
+        scale: float | None = 1.0,
         dtype: str | None = None,
+        epsilon: float = NORM_EPSILON,
+        momentum: float = NORM_MOMENTUM,
     ) -> None:
         super().__init__(dtype)
-        self.global_bn = global_bn
+        self.global_bn, self.epsilon, self.momentum = global_bn, epsilon, momentum
         # On a CPU the fused kernel is hardly faster, and its long sums round more.
         self.fuse = bool(tf.config.list_logical_devices("GPU"))
         zeros, ones = tf.zeros(channels), tf.ones(channels)
-        self.weight = self.new_weight("weight", scale * ones, autocast=False)
+        self.weight = (
+            None if scale is None else self.new_weight("weight", scale * ones, autocast=False)
+        )
         self.bias = self.new_weight("bias", zeros, autocast=False) if shift else None
         self.running_mean = self.new_weight("running_mean", zeros, trainable=False, autocast=False)
         self.running_var = self.new_weight("running_var", ones, trainable=False, autocast=False)
@@ -46,18 +51,18 @@ class BatchNorm(BuiltLayer):
         if not spanning and replica_count() > 1:
             mean, variance = tf.unstack(_replica_mean(tf.stack([mean, variance])))
         for running, batch in ((self.running_mean, mean), (self.running_var, variance)):
-            running.value.assign_add(NORM_MOMENTUM * (tf.stop_gradient(batch) - running.value))
+            running.value.assign_add(self.momentum * (tf.stop_gradient(batch) - running.value))
         return y
 
     def _fused(self, x: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor, tf.Tensor]:
         # The raw operation, because its wrapper raises epsilon to 1.001e-5.
         outputs = tf.raw_ops.FusedBatchNormV3(
             x=x,
-            scale=self.weight.value,
-            offset=tf.zeros(self.weight.shape) if self.bias is None else self.bias.value,
+            scale=tf.ones(x.shape[-1]) if self.weight is None else self.weight.value,
+            offset=tf.zeros(x.shape[-1]) if self.bias is None else self.bias.value,
             mean=tf.zeros([0]),
             variance=tf.zeros([0]),
-            epsilon=NORM_EPSILON,
+            epsilon=self.epsilon,
             is_training=True,
         )
         return outputs.y, outputs.batch_mean, outputs.batch_variance
@@ -82,7 +87,8 @@ class BatchNorm(BuiltLayer):
         return tf.cast(self._scaled(centred, variance), x.dtype), mean, unbiased
 
     def _scaled(self, centred: tf.Tensor, variance: tf.Tensor) -> tf.Tensor:
-        y = centred * (self.weight.value * tf.math.rsqrt(variance + NORM_EPSILON))
+        scale = tf.math.rsqrt(variance + self.epsilon)
+        y = centred * (scale if self.weight is None else self.weight.value * scale)
         return y if self.bias is None else y + self.bias.value
 
 

@@ -1,0 +1,11 @@
+# @package _global_
+# The embedded digits. init_from brings its own model and image size.
+defaults:
+  - /model: resnet10_quarter
+  - /augmentation: digits
+  - /optimizer: adamw_short
+  - _self_
+
+image_size: 12
+batch_size: 64
+epochs: 20

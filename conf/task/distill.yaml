@@ -1,0 +1,8 @@
+# Learn a teacher's predictions, without labels: task=distill task.teacher=RUN
+defaults:
+  - /schema/ClassifySettings@_here_
+  - _self_
+
+_target_: "framework.engines.{engine}.tasks.classify.Distill"
+name: distill
+workload: framework.workloads.classification.Classification

@@ -1,0 +1,55 @@
+"""Settings that come along with trained weights, wherever the user has not chosen others."""
+
+from collections.abc import Collection, Mapping
+from copy import deepcopy
+from dataclasses import replace
+from typing import Any
+
+from framework.config.network import ModelSettings
+from framework.config.schema import EncoderSettings, ImageSettings
+
+_BUILT_IN = "framework.augment.operations."
+_NORMALIZE = _BUILT_IN + "Normalize"
+_AFTER_NORMALIZE = [_BUILT_IN + name for name in ("Cutout", "RandomErasing", "Mix", "Repeat")]
+
+
+def adopt_model(settings: EncoderSettings, model: ModelSettings, given: Collection[str]) -> None:
+    """`given` holds the keys that the user set."""
+    if "model" not in given:
+        own = {key: x for key, x in vars(settings.model).items() if f"model.{key}" in given}
+        settings.model = replace(model, **{"pretrained": False} | own)  # nothing to fetch
+
+
+def adopt_preprocessing(
+    settings: ImageSettings, preprocessing: Mapping[str, Any], given: Collection[str]
+) -> None:
+    """Take over the image size, the evaluation operations and the normalisation.
+
+    Weights are of little use under another normalisation, so theirs goes into a policy that the
+    user chose by name too. A list that the user has edited stays as it is.
+    """
+    augmentation, operations = settings.augmentation, preprocessing["operations"]
+    if "image_size" not in given:
+        settings.image_size = preprocessing["image_size"]
+    edited = {key.split(".")[1] for key in given if key.startswith("augmentation.")}
+    if "eval" not in edited:
+        chosen = augmentation.eval if "augmentation" in given else deepcopy(operations)
+        augmentation.eval = _normalised_like(chosen, operations)
+    if "train" not in edited:
+        augmentation.train = _normalised_like(augmentation.train, operations)
+
+
+def normalising(operations: list[Any]) -> list[Any]:
+    """The entry for `Normalize`, if there is one."""
+    return [dict(each) for each in operations if _target(each) == _NORMALIZE]
+
+
+def _normalised_like(operations: list[Any], example: list[Any]) -> list[Any]:
+    others = [each for each in operations if _target(each) != _NORMALIZE]
+    late = (index for index, each in enumerate(others) if _target(each) in _AFTER_NORMALIZE)
+    place = next(late, len(others))
+    return [*others[:place], *normalising(example), *others[place:]]
+
+
+def _target(operation: object) -> object:
+    return operation.get("_target_") if isinstance(operation, Mapping) else None

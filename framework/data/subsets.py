@@ -1,0 +1,43 @@
+"""A fixed share of a labelled split, with as many examples from each class as from any other."""
+
+import logging
+
+import numpy as np
+
+from framework.data.source import Source
+from framework.data.sources.adapter import CustomSource
+from framework.data.sources.arrays import ArraySource
+from framework.data.sources.files import FileSource
+from framework.data.sources.keys import mixed_order
+from framework.errors import UserError
+
+logger = logging.getLogger(__name__)
+
+
+def balanced_subset(source: Source, fraction: float) -> Source:
+    """It depends on the split alone, not on a seed, and it contains every smaller share."""
+    count = round(fraction * len(source))
+    if count >= len(source):
+        return source
+    if count < len(source.classes):
+        raise UserError(
+            f"task.label_fraction={fraction} leaves {count} of {len(source)} examples, for "
+            f"{len(source.classes)} classes.\nUse a share that leaves one for each class."
+        )
+    if isinstance(source, ArraySource | FileSource | CustomSource):
+        return source.take(balanced_rows(source.labels, count))
+    logger.warning(
+        "task.label_fraction takes the first %d records, which TFDS shuffled. Their classes are "
+        "not exactly balanced, since that would mean reading every record.",
+        count,
+    )
+    return source.sample(count)
+
+
+def balanced_rows(labels: np.ndarray, count: int) -> np.ndarray:
+    """The classes take turns, and one that runs out drops out. Unlabelled rows are left out."""
+    order = mixed_order(range(len(labels)), labels)
+    order = order[labels[order] >= 0]
+    by_class = order[np.argsort(labels[order], kind="stable")]
+    turn = np.arange(len(by_class)) - np.searchsorted(labels[by_class], labels[by_class])
+    return np.sort(by_class[np.argsort(turn, kind="stable")[:count]])

@@ -1,0 +1,114 @@
+"""Classification from labels, and distillation from a teacher's predictions."""
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+
+from framework.config.network import Architecture
+from framework.config.recipes.classify import ClassifySettings
+from framework.config.schema import ImageSettings
+from framework.engines.lightning.models.network import Network, build_network
+from framework.engines.lightning.muon import Muon
+from framework.engines.lightning.tasks.protocol import Group, Task, Tensors, Update
+from framework.evaluation.tta import further_views
+from framework.workloads.muon import muon_rules
+from framework.workloads.teacher import load_teacher
+from framework.workloads.trainable import decayed_names, frozen_parts
+
+
+class Classify(Task):
+    network: Network
+
+    def __init__(self, settings: ImageSettings, architecture: Architecture) -> None:
+        assert isinstance(settings.task, ClassifySettings)
+        self.settings = settings.task
+        self.network = network = build_network(architecture, settings.seed, settings.precision)
+        frozen = frozen_parts(self.settings, architecture)
+        self._frozen = [part for name, part in network.named_modules() if f"{name}." in frozen]
+        for part in self._frozen:
+            part.requires_grad_(False)
+
+        trained = {name: each for name, each in network.named_parameters() if each.requires_grad}
+        decayed, optimizer = decayed_names(self.settings, settings.optimizer.name, trained), None
+        if settings.optimizer.name == "muon":
+            rules = muon_rules(settings, trained, network.head.widths[network.selector])
+            optimizer = Muon(settings.optimizer, trained, rules)
+        self.groups = {"main": Group(trained, decayed, optimizer)}
+
+    def train(self, mode: bool) -> None:
+        super().train(mode)
+        for part in self._frozen:
+            part.eval()
+
+    def step(self, batch: Tensors, update: Update) -> Tensors:
+        return update(lambda: self._objective(batch), "main")
+
+    def _objective(self, batch: Tensors) -> Tensors:
+        logits = _widened(self.network.logits(batch["image"]))
+        smoothing = self.settings.label_smoothing
+
+        def errors(labels: Tensor) -> Tensor:
+            # An unlabelled row adds 0, so that the mean over replicas is the global batch's.
+            return functional.cross_entropy(
+                logits, labels, ignore_index=-1, reduction="none", label_smoothing=smoothing
+            )
+
+        losses = errors(batch["label"])
+        if "mix_label" in batch:
+            losses = losses.lerp(errors(batch["mix_label"]), batch["mix_weight"].to(losses.dtype))
+        right = logits.argmax(1) == batch["label"]
+        return {"loss": losses.mean(), "accuracy": right.to(logits.dtype).mean()}
+
+    def infer(self, batch: Tensors) -> Tensors:
+        images = batch["image"]
+        weight, views = further_views(self.settings.tta, images.shape[-1])
+        logits = weight * _widened(self.network.logits(images))
+        for rows, columns, weight in views:
+            # Into a tensor of the images' layout, which a convolution's speed depends on.
+            view = torch.empty_like(images).copy_(images[:, :, rows][..., columns])
+            logits += weight * _widened(self.network.logits(view))
+        return {"logits": logits}
+
+
+class Distill(Classify):
+    def __init__(self, settings: ImageSettings, architecture: Architecture) -> None:
+        super().__init__(settings, architecture)
+        network, scale, shift = load_teacher(settings)
+        self._teacher = _Teacher(network, scale, shift).eval()
+
+    def to(self, device: torch.device, memory_format: torch.memory_format) -> None:
+        super().to(device, memory_format)
+        self._teacher.to(device, memory_format=memory_format)  # type: ignore[call-overload]
+
+    def _objective(self, batch: Tensors) -> Tensors:
+        temperature = self.settings.temperature
+        taught, logits = self._teacher(batch["image"]), self.network.logits(batch["image"])
+        targets = (taught / temperature).softmax(1)
+        loss = temperature**2 * functional.cross_entropy(_widened(logits) / temperature, targets)
+        agrees = logits.argmax(1) == taught.argmax(1)
+        return {"loss": loss, "teacher_agreement": agrees.to(loss.dtype).mean()}
+
+    def infer(self, batch: Tensors) -> Tensors:
+        return super().infer(batch) | {"teacher_logits": self._teacher(batch["image"])}
+
+
+class _Teacher(nn.Module):
+    """The teacher's logits, from images that are normalised for the student."""
+
+    scale: Tensor
+    shift: Tensor
+
+    def __init__(self, network: Network, scale: list[float], shift: list[float]) -> None:
+        super().__init__()
+        self.network = network
+        for name, values in (("scale", scale), ("shift", shift)):
+            self.register_buffer(name, torch.tensor(values, dtype=torch.float64).view(3, 1, 1))
+
+    def forward(self, images: Tensor) -> Tensor:
+        with torch.no_grad():
+            images = images * self.scale.to(images.dtype) + self.shift.to(images.dtype)
+            return _widened(self.network.logits(images))
+
+
+def _widened(logits: Tensor) -> Tensor:
+    return logits.to(torch.promote_types(logits.dtype, torch.float32))

@@ -1,0 +1,108 @@
+"""Classification from labels, and distillation from a teacher's predictions."""
+
+from typing import Any
+
+import keras
+import tensorflow as tf
+
+from framework.config.network import Architecture
+from framework.config.recipes.classify import ClassifySettings
+from framework.config.schema import ImageSettings
+from framework.engines.tensorflow.models.network import build_network
+from framework.engines.tensorflow.muon import Muon
+from framework.engines.tensorflow.tasks.protocol import Group, Task, Tensors, Update
+from framework.engines.tensorflow.weights import named_variables
+from framework.evaluation.tta import further_views
+from framework.workloads.muon import muon_rules
+from framework.workloads.teacher import load_teacher
+from framework.workloads.trainable import decayed_names, frozen_parts
+
+
+class Classify(Task):
+    def __init__(self, settings: ImageSettings, architecture: Architecture) -> None:
+        assert isinstance(settings.task, ClassifySettings)
+        self.settings = settings.task
+        self.network = network = build_network(architecture, settings.seed, settings.precision)
+        for path in frozen_parts(self.settings, architecture):
+            for layer in _layers_at(network, path.split(".")[:-1]):
+                layer.trainable = False
+
+        trained = named_variables(network, trainable_only=True)
+        decayed, optimizer = decayed_names(self.settings, settings.optimizer.name, trained), None
+        if settings.optimizer.name == "muon":
+            rules = muon_rules(settings, trained, network.head.widths[network.selector])
+            optimizer = Muon(settings.optimizer, trained, rules)
+        self.groups = {"main": Group(trained, decayed, optimizer)}
+
+    def step(self, batch: Tensors, update: Update) -> Tensors:
+        return update(lambda: self._objective(batch), "main")
+
+    def _objective(self, batch: Tensors) -> Tensors:
+        logits = _widened(self.network.logits(batch["image"], training=True))
+        classes, smoothing = logits.shape[1], self.settings.label_smoothing
+
+        def smoothed(labels: tf.Tensor) -> tf.Tensor:
+            # An unlabelled row adds 0, so that the mean over replicas is the global batch's.
+            hot = tf.one_hot(tf.cast(labels, tf.int32), classes, dtype=logits.dtype)
+            return (1 - smoothing) * hot + smoothing * tf.reduce_mean(hot, axis=1, keepdims=True)
+
+        targets = smoothed(batch["label"])
+        if "mix_label" in batch:
+            share = tf.cast(batch["mix_weight"], logits.dtype)[:, None]
+            targets += share * (smoothed(batch["mix_label"]) - targets)
+        return {
+            "loss": _cross_entropy(logits, targets),
+            "accuracy": _agreement(logits, tf.cast(batch["label"], tf.int32)),
+        }
+
+    def infer(self, batch: Tensors) -> Tensors:
+        images = batch["image"]
+        weight, views = further_views(self.settings.tta, images.shape[1])
+        logits = weight * _widened(self.network.logits(images))
+        for rows, columns, weight in views:
+            view = tf.gather(tf.gather(images, rows, axis=1), columns, axis=2)
+            logits += weight * _widened(self.network.logits(view))
+        return {"logits": logits}
+
+
+class Distill(Classify):
+    def __init__(self, settings: ImageSettings, architecture: Architecture) -> None:
+        super().__init__(settings, architecture)
+        self._teacher, self._scale, self._shift = load_teacher(settings)
+
+    def _taught(self, images: tf.Tensor) -> tf.Tensor:
+        """The teacher's logits, from images that are normalised for the student."""
+        images = tf.cast(images, self._teacher.variable_dtype) * self._scale + self._shift
+        return _widened(self._teacher.logits(images))
+
+    def _objective(self, batch: Tensors) -> Tensors:
+        temperature, taught = self.settings.temperature, self._taught(batch["image"])
+        logits = _widened(self.network.logits(batch["image"], training=True))
+        error = _cross_entropy(logits / temperature, tf.nn.softmax(taught / temperature))
+        return {
+            "loss": temperature**2 * error,
+            "teacher_agreement": _agreement(logits, tf.argmax(taught, 1, tf.int32)),
+        }
+
+    def infer(self, batch: Tensors) -> Tensors:
+        return super().infer(batch) | {"teacher_logits": self._taught(batch["image"])}
+
+
+def _layers_at(node: Any, path: list[str]) -> list[keras.Layer]:
+    """Follows attributes and list indices."""
+    if not path:
+        return list(node) if isinstance(node, list) else [node]
+    child = node[int(path[0])] if isinstance(node, list) else getattr(node, path[0])
+    return _layers_at(child, path[1:])
+
+
+def _cross_entropy(logits: tf.Tensor, targets: tf.Tensor) -> tf.Tensor:
+    return -tf.reduce_mean(tf.reduce_sum(targets * tf.nn.log_softmax(logits), axis=1))
+
+
+def _agreement(logits: tf.Tensor, labels: tf.Tensor) -> tf.Tensor:
+    return tf.reduce_mean(tf.cast(tf.argmax(logits, 1, tf.int32) == labels, logits.dtype))
+
+
+def _widened(logits: tf.Tensor) -> tf.Tensor:
+    return logits if logits.dtype == tf.float64 else tf.cast(logits, tf.float32)

@@ -1,0 +1,131 @@
+"""A classifier's accuracy, overall and for each class, and pictures of where it goes wrong.
+
+Rows that are labelled -1 are left out everywhere.
+"""
+
+from collections.abc import Callable, Sequence
+
+import numpy as np
+
+from framework.evaluation.exhibits import Exhibit, Picture, Table
+from framework.evaluation.figures import PLAIN, pixels_of, short_name
+from framework.evaluation.topk import top_k_accuracy, top_k_hits
+
+_MATRIX_CLASSES = 20
+_MISTAKES, _COLUMNS = 24, 8
+_INK, _RIGHT, _WRONG = "#1c2430", "#007a58", "#c23800"
+
+
+def accuracies(logits: np.ndarray, labels: np.ndarray) -> dict[str, float]:
+    """The metrics of logits [N,C], if any row has a label."""
+    hits, counts = _per_class(logits, labels)
+    if not counts.any():
+        return {}
+    metrics = {f"eval/top{k}": top_k_accuracy(logits, labels, k) for k in (1, 5)}
+    return metrics | {"eval/mean_class_top1": float(np.mean(hits[counts > 0] / counts[counts > 0]))}
+
+
+def confusion_matrix(logits: np.ndarray, labels: np.ndarray) -> np.ndarray:
+    """How many examples of each true class (rows) were given each class (columns)."""
+    matrix = np.zeros((logits.shape[1],) * 2, np.int32)
+    np.add.at(matrix, (labels[labels >= 0], logits[labels >= 0].argmax(1)), 1)
+    return matrix
+
+
+def confident_mistakes(
+    logits: np.ndarray, labels: np.ndarray, most: int
+) -> tuple[np.ndarray, np.ndarray]:
+    """The wrongly classified rows, the surest first, and the probabilities of their predictions."""
+    wrong = np.flatnonzero((labels >= 0) & (logits.argmax(1) != labels))
+    scores = logits[wrong].astype(np.float64)
+    probabilities = 1 / np.exp(scores - scores.max(1, keepdims=True)).sum(1)
+    order = np.argsort(-probabilities, kind="stable")[:most]
+    return wrong[order], probabilities[order]
+
+
+def exhibits(
+    logits: np.ndarray,
+    labels: np.ndarray,
+    classes: Sequence[str],
+    images: Callable[[np.ndarray], np.ndarray],
+) -> list[Exhibit]:
+    """The confusion matrix, the mistakes and the classes. `images` gives rows' uint8 pictures."""
+    if not (labels >= 0).any():
+        return []
+    matrix = confusion_matrix(logits, labels)
+    shown: list[Exhibit] = [_matrix_picture(matrix, classes)]
+    rows, probabilities = confident_mistakes(logits, labels, _MISTAKES)
+    if len(rows):
+        captions = [
+            (short_name(classes[true], 18), f"{short_name(classes[predicted], 14)} {p:.0%}")
+            for true, predicted, p in zip(
+                labels[rows], logits[rows].argmax(1), probabilities, strict=True
+            )
+        ]
+        caption = "The most confident mistakes: the true class, and under it the prediction."
+        shown.append(Picture("mistakes", caption, _mistake_sheet(images(rows), captions)))
+    return [*shown, _class_table(logits, labels, matrix, classes)]
+
+
+def _per_class(logits: np.ndarray, labels: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    known, classes = labels[labels >= 0], logits.shape[1]
+    hits = np.bincount(known, top_k_hits(logits, labels, 1), classes)
+    return hits, np.bincount(known, minlength=classes)
+
+
+def _class_table(
+    logits: np.ndarray, labels: np.ndarray, matrix: np.ndarray, classes: Sequence[str]
+) -> Table:
+    hits, counts = _per_class(logits, labels)
+    rows = []
+    for label in sorted(np.flatnonzero(counts), key=lambda each: hits[each] / counts[each]):
+        errors = np.where(np.arange(len(matrix)) == label, 0, matrix[label])
+        rival = f"{classes[errors.argmax()]} ({errors.max()})" if errors.any() else ""
+        rows.append(
+            [classes[label], str(counts[label]), f"{hits[label] / counts[label]:.1%}", rival]
+        )
+    columns = ["class", "examples", "top-1", "most often taken for"]
+    return Table("classes", "The accuracy on each class, the lowest first.", columns, rows)
+
+
+def _matrix_picture(matrix: np.ndarray, classes: Sequence[str]) -> Picture:
+    from matplotlib.figure import Figure
+
+    caption = "How often each class (rows) was taken for each class (columns)."
+    errors = matrix.sum(0) + matrix.sum(1) - 2 * matrix.diagonal()
+    kept = np.sort(np.lexsort((-matrix.sum(1), -errors))[:_MATRIX_CLASSES])
+    if len(kept) < len(matrix):
+        caption += f" These are the {len(kept)} of {len(matrix)} classes with the most mistakes."
+    counts = matrix[np.ix_(kept, kept)]
+    shares = counts / np.maximum(1, matrix[kept].sum(1, keepdims=True))
+
+    side = 3.5 + 0.3 * len(kept)
+    figure = Figure(figsize=(side, side), dpi=110, facecolor="white", layout="constrained")
+    axes = figure.add_subplot()
+    axes.imshow(np.sqrt(shares), cmap="Blues", vmin=0, vmax=1)  # so that rare mistakes show
+    names = [short_name(classes[label], 18) for label in kept]
+    axes.set_xticks(range(len(kept)), names, rotation=45, ha="right", **PLAIN)
+    axes.set_yticks(range(len(kept)), names, **PLAIN)
+    axes.set(xlabel="predicted", ylabel="true", frame_on=False)
+    axes.tick_params(length=0, colors=_INK)
+    for row, column in zip(*np.nonzero(counts), strict=True):
+        colour = "white" if shares[row, column] > 0.35 else _INK
+        count = str(counts[row, column])
+        axes.text(column, row, count, ha="center", va="center", size=8, color=colour)
+    return Picture("confusion", caption, pixels_of(figure))
+
+
+def _mistake_sheet(images: np.ndarray, captions: list[tuple[str, str]]) -> np.ndarray:
+    from matplotlib.figure import Figure
+
+    lines = -(-len(images) // _COLUMNS)
+    figure = Figure(figsize=(1.35 * _COLUMNS, 1.7 * lines), dpi=110, facecolor="white")
+    for index, (image, (true, predicted)) in enumerate(zip(images, captions, strict=True)):
+        line, column = divmod(index, _COLUMNS)
+        left, bottom = (column + 0.05) / _COLUMNS, (lines - line - 0.75) / lines
+        axes = figure.add_axes((left, bottom, 0.9 / _COLUMNS, 0.72 / lines))
+        axes.imshow(image)
+        axes.set_axis_off()
+        for drop, text, colour in ((0.08, true, _RIGHT), (0.18, predicted, _WRONG)):
+            figure.text(left, bottom - drop / lines, text, PLAIN, size=8.5, color=colour)
+    return pixels_of(figure)
