@@ -22,7 +22,7 @@ def complain(error: UserError | RunError) -> int:
 def out_of_memory(batch_size: int) -> RunError:
     return RunError(
         f"The device ran out of memory with batch_size={batch_size}.\n"
-        "Lower batch_size or image_size, or use more devices."
+        "Lower batch_size, cut it into micro-batches with accumulate, or use more devices."
     )
 
 

@@ -39,16 +39,16 @@ def save_checkpoint(folder: Path, checkpoint: Checkpoint, keep: int) -> None:
     path = folder / "checkpoints" / f"step-{checkpoint.step:09d}.safetensors"
     with replacing(path) as partial:
         partial.write_bytes(safetensors.numpy.save(arrays, {"tandem": json.dumps(header)}))
-    for old in _newest_first(folder)[keep:]:
+    for old in newest_first(folder)[keep:]:
         old.unlink()
 
 
 def load_checkpoint(folder: Path) -> Checkpoint | None:
     """The newest whole checkpoint. Damaged ones that are newer are set aside, not deleted."""
     damaged: list[Path] = []
-    for path in _newest_first(folder):
+    for path in newest_first(folder):
         try:
-            checkpoint = _read(path)
+            checkpoint = read_checkpoint(path)
         except (safetensors.SafetensorError, KeyError, TypeError, ValueError) as error:
             _log.warning("%s is damaged (%s), so it is passed over.", path, error)
             damaged.append(path)
@@ -64,13 +64,13 @@ def load_checkpoint(folder: Path) -> Checkpoint | None:
     return None
 
 
-def _newest_first(folder: Path) -> list[Path]:
+def newest_first(folder: Path) -> list[Path]:
     paths = (folder / "checkpoints").glob("step-*")
     steps = {path: int(match[1]) for path in paths if (match := _NAME.fullmatch(path.name))}
     return sorted(steps, key=steps.__getitem__, reverse=True)
 
 
-def _read(path: Path) -> Checkpoint:
+def read_checkpoint(path: Path) -> Checkpoint:
     with safetensors.safe_open(path, framework="numpy") as file:
         header = json.loads(file.metadata()["tandem"])
         if header["format"] > FORMAT:

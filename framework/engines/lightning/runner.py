@@ -62,7 +62,7 @@ class Runner:
         self.task.train(False)
         results = []
         with self._explained(), torch.no_grad(), precision.forward_context():
-            for rows in Loader(feed, settings.loader):
+            for rows in Loader(feed, settings.loader, self._peers.device):
                 batch = {key: tensor.to(self._peers.device) for key, tensor in rows.items()}
                 batch = laid_out(precision.convert_input(batch), settings.hardware.channels_last)
                 passed = {key: batch[key] for key in ("id", "label", "mask") if key in batch}
