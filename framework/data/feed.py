@@ -140,6 +140,7 @@ class Feed:
 
     def check_loader(self, name: str) -> None:
         from framework.data.graph_support import check_graph_feed
+        from framework.data.resident_support import resident_set
 
         if name == "graph":
             check_graph_feed(self)
@@ -148,6 +149,8 @@ class Feed:
                 f"dataset.streaming=true does not work with loader={name}.\n"
                 "Use loader=graph, or set dataset.streaming=false."
             )
+        elif name == "resident":
+            resident_set(self)
 
     @classmethod
     def one_pass(

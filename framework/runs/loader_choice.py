@@ -5,8 +5,11 @@ from dataclasses import replace
 
 from framework.config.schema import LoaderSettings, Settings
 from framework.data.feed import Stream
+from framework.data.resident_support import resident_set
 from framework.errors import UserError
 from framework.runs.hardware import cores_per_process
+
+_RESIDENT_BYTES = 2**31  # a limit that leaves most of any current GPU to the network
 
 
 def choose_loader(settings: Settings, feeds: Sequence[Stream]) -> LoaderSettings:
@@ -16,10 +19,20 @@ def choose_loader(settings: Settings, feeds: Sequence[Stream]) -> LoaderSettings
         raise UserError("loader.cache and loader.shuffle_buffer need dataset.streaming=true.")
     local = hardware.tpu == "local"
     if loader.name == "auto":
-        loader = replace(loader, name="host" if local and not streaming else "graph")
+        name = "host" if local and not streaming else "graph"
+        if name == "host" and (settings.engine, hardware.name) == ("lightning", "gpu"):
+            name = "resident" if _fit_on_a_gpu(feeds) else name
+        loader = replace(loader, name=name)
     for feed in feeds:
         feed.check_loader(loader.name)
     if loader.threads is None and local:  # a pod's hosts tune their own
         processes = (hardware.devices or 1) if settings.engine == "lightning" else 1
         loader = replace(loader, threads=cores_per_process(processes))
     return loader
+
+
+def _fit_on_a_gpu(feeds: Sequence[Stream]) -> bool:
+    try:
+        return sum(resident_set(feed).images.nbytes for feed in feeds) <= _RESIDENT_BYTES
+    except UserError:
+        return False

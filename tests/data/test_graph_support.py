@@ -39,3 +39,8 @@ def test_the_first_file_of_another_format_is_named():
 def test_streaming_needs_records(storage):
     with pytest.raises(UserError, match=r"Set dataset\.streaming=false"):
         check(storage, streaming=True)
+
+
+def test_a_stream_cannot_repeat_examples():
+    with pytest.raises(UserError, match="Repeat needs random access"):
+        check(object(), [{"_target_": "framework.augment.operations.Repeat"}], streaming=True)

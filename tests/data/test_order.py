@@ -5,8 +5,8 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from framework.data import keys
 from framework.augment.policy import Policy
+from framework.data import keys
 from framework.data.arrays import NUMPY
 from framework.data.feed import Feed, Shard
 from framework.data.order import batch_rows, permute

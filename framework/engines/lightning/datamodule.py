@@ -1,4 +1,4 @@
-"""The host loader's batches as channels-first tensors, in a LightningDataModule."""
+"""A loader's batches as channels-first tensors, in a LightningDataModule."""
 
 from __future__ import annotations
 
@@ -12,8 +12,9 @@ from lightning.pytorch import LightningDataModule
 from torch import Tensor
 
 from framework.config.schema import LoaderSettings
-from framework.data.feed import Shard, Stream
+from framework.data.feed import Feed, Shard, Stream
 from framework.engines.lightning.distributed import replica_count, replica_index
+from framework.engines.lightning.resident import ResidentSet
 from framework.errors import UserError
 from framework.runs.job import Job
 
@@ -21,17 +22,21 @@ TensorBatch = dict[str, Tensor]
 
 
 class Loader:
-    """This process's slice of a feed's batches. Each pass covers the same number of steps."""
+    """This process's slice of a feed's batches. Each pass covers the same number of steps.
+
+    `device` is where they are going. Only the resident loader's are there already.
+    """
 
     def __init__(
         self,
         feed: Stream,
         settings: LoaderSettings,
-        pin_memory: bool = False,
+        device: torch.device | None = None,
         passes_before: Callable[[], int] = lambda: 0,
     ) -> None:
         self._feed, self._settings = feed, settings
-        self._pin_memory, self._passes_before = pin_memory, passes_before
+        self._device, self._passes_before = device or torch.device("cpu"), passes_before
+        self._resident: ResidentSet | None = None
         self.waited = 0.0  # seconds that the consumer has spent waiting
 
     def __len__(self) -> int:
@@ -39,19 +44,29 @@ class Loader:
 
     def __iter__(self) -> Generator[TensorBatch]:
         offset = self._passes_before() * len(self)
-        feed = self._feed.between(self._feed.start + offset, self._feed.stop + offset)
-        shard, settings = Shard(replica_index(), replica_count()), self._settings
-        with closing(feed.batches(shard, settings.threads or 1, settings.prefetch)) as batches:
+        steps = range(self._feed.start + offset, self._feed.stop + offset)
+        load = self._from_device if self._settings.name == "resident" else self._from_host
+        with closing(load(steps, Shard(replica_index(), replica_count()))) as batches:
             asked = time.perf_counter()
-            for arrays in batches:
-                batch = {key: torch.from_numpy(array) for key, array in arrays.items()}
-                if self._pin_memory:
-                    batch = {key: tensor.pin_memory() for key, tensor in batch.items()}
-                # Views, so images stay channels-last in memory.
-                batch |= {key: x.movedim(-1, -3) for key, x in batch.items() if x.ndim >= 4}
+            for batch in batches:
                 self.waited += time.perf_counter() - asked
                 yield batch
                 asked = time.perf_counter()
+
+    def _from_device(self, steps: range, shard: Shard) -> Generator[TensorBatch]:
+        assert isinstance(self._feed, Feed), "check_loader refuses other streams"
+        self._resident = self._resident or ResidentSet(self._feed, self._device)
+        return self._resident.batches(steps, shard)
+
+    def _from_host(self, steps: range, shard: Shard) -> Generator[TensorBatch]:
+        feed, settings = self._feed.between(steps.start, steps.stop), self._settings
+        with closing(feed.batches(shard, settings.threads or 1, settings.prefetch)) as batches:
+            for arrays in batches:
+                batch = {key: torch.from_numpy(array) for key, array in arrays.items()}
+                if self._device.type == "cuda":
+                    batch = {key: tensor.pin_memory() for key, tensor in batch.items()}
+                # Views, so images stay channels-last in memory.
+                yield batch | {key: x.movedim(-1, -3) for key, x in batch.items() if x.ndim >= 4}
 
 
 class DataModule(LightningDataModule):
@@ -80,13 +95,13 @@ class DataModule(LightningDataModule):
         def epoch() -> int:
             return self.trainer.current_epoch if self.trainer else next(passes)
 
-        self._train_loader = Loader(self._train, self._settings, self._on_gpu(), epoch)
+        self._train_loader = Loader(self._train, self._settings, self._device(), epoch)
         return self._train_loader
 
     def val_dataloader(self) -> Loader:
         if self._evaluation is None:
             raise UserError("The dataset has no evaluation split. Set dataset.eval_split.")
-        return Loader(self._evaluation, self._settings, self._on_gpu())
+        return Loader(self._evaluation, self._settings, self._device())
 
     def test_dataloader(self) -> Loader:
         return self.val_dataloader()
@@ -94,5 +109,5 @@ class DataModule(LightningDataModule):
     def predict_dataloader(self) -> Loader:
         return self.val_dataloader()
 
-    def _on_gpu(self) -> bool:
-        return self.trainer is not None and self.trainer.strategy.root_device.type == "cuda"
+    def _device(self) -> torch.device | None:
+        return self.trainer.strategy.root_device if self.trainer else None

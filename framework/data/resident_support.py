@@ -1,0 +1,26 @@
+"""What `loader=resident` can deliver, checked before torch is imported."""
+
+import numpy as np
+
+from framework.data.feed import Feed, Stream
+from framework.data.source import InMemory
+from framework.errors import UserError
+
+
+def resident_set(feed: Stream) -> InMemory:
+    """What the device must hold to deliver `feed`; a UserError if it cannot."""
+    if not isinstance(feed, Feed):
+        raise UserError("loader=resident serves one set of images only.\nUse loader=host.")
+    if feed.policy.host_only:
+        operation = (*feed.policy.before, *feed.policy.after)[0]
+        raise UserError(
+            f"loader=resident cannot run {operation.name}, which is Python code.\n"
+            "Use loader=host, or remove that operation."
+        )
+    storage = feed.source.storage()
+    if not isinstance(storage, InMemory) or storage.images.dtype != np.uint8:
+        raise UserError(
+            "loader=resident needs 8-bit images of one size in memory, as CIFAR's and MNIST's "
+            "are, and this dataset's are not.\nUse loader=host."
+        )
+    return storage
