@@ -21,7 +21,7 @@ _TIMEOUT_S = 30
 
 class Remote(NamedTuple):
     url: str
-    sha256: str
+    sha256: str | None  # None: the caller checks what the file holds
 
     @property
     def name(self) -> str:
@@ -41,7 +41,7 @@ def download(remotes: Sequence[Remote], folder: Path) -> None:
             try:
                 pooch.retrieve(
                     remote.url,
-                    f"sha256:{remote.sha256}",
+                    remote.sha256 and f"sha256:{remote.sha256}",
                     remote.name,
                     folder,
                     downloader=downloader,

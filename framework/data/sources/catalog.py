@@ -20,7 +20,7 @@ class Span(NamedTuple):
     stop: int
 
 
-class Catalog(ABC):
+class NamedSplits(ABC):
     """A dataset's named splits. A subclass is built from the settings and `data_dir`."""
 
     def __init__(self, settings: DatasetSettings, data_dir: Path) -> None:
@@ -33,10 +33,6 @@ class Catalog(ABC):
 
     @abstractmethod
     def size(self, split: str) -> int: ...
-
-    @abstractmethod
-    def open(self, spans: Sequence[Span]) -> Source:
-        """The spans, one after another. The training examples are opened first."""
 
     def find(self, name: str) -> str | None:
         """The split that a user means by `name`."""
@@ -84,3 +80,11 @@ class Catalog(ABC):
         if self.settings.eval_split is None:
             return by_default and self.settings.holdout > 0
         return self.settings.eval_split.partition("[")[0] in VALIDATION_NAMES
+
+
+class Catalog(NamedSplits):
+    """The splits of a set of images."""
+
+    @abstractmethod
+    def open(self, spans: Sequence[Span]) -> Source:
+        """The spans, one after another. The training examples are opened first."""

@@ -39,7 +39,7 @@ class Tfds(Catalog):
         self, settings: DatasetSettings, data_dir: Path, folder: Place | None = None
     ) -> None:
         super().__init__(settings, data_dir)
-        self.prepared = Prepared(folder or self._locate())
+        self.prepared = Prepared(folder or locate_prepared(settings, data_dir))
         if self.prepared.file_format not in ("tfrecord", "array_record"):
             raise UserError(
                 f"{self.prepared.folder} is in the format {self.prepared.file_format}.\n"
@@ -84,21 +84,6 @@ class Tfds(Catalog):
             return TfRecordSource(self, spans)
         return ArrayRecordSource(self, spans)
 
-    def _locate(self) -> Place:
-        name, path = self.settings.name, self.settings.path
-        roots = [Place(path)] if path else [Place(self.data_dir), default_data_dir()]
-        for root in roots:
-            if folder := find_prepared(root, name, inside=bool(path)):
-                return folder
-        builder = f"tfds.builder({_literal(name)}, data_dir={_literal(roots[0].url)})"
-        code = f"import tensorflow_datasets as tfds; {builder}.download_and_prepare()"
-        raise UserError(
-            f"dataset.name={name} is not prepared in {' or '.join(map(str, roots))}.\n"
-            "Set dataset.path to where it is, or prepare it once. This needs the `tensorflow` "
-            "extra (`tfds build` does the same, and needs apache-beam too):\n"
-            f"  python -c {shlex.quote(code)}"
-        )
-
     def _choose(self, setting: str, kind: str, usual: str) -> str | None:
         """The user's feature, else the one that the set names for supervision, else the only."""
         keys = [key for key, feature in self.prepared.features.items() if feature.kind == kind]
@@ -113,6 +98,23 @@ class Tfds(Catalog):
                 f"Choose from: {', '.join(keys + ['none'] * (kind == 'ClassLabel'))}."
             )
         return key
+
+
+def locate_prepared(settings: DatasetSettings, data_dir: Path) -> Place:
+    """The version folder of the set that `dataset.name` names."""
+    name, path = settings.name, settings.path
+    roots = [Place(path)] if path else [Place(data_dir), default_data_dir()]
+    for root in roots:
+        if folder := find_prepared(root, name, inside=bool(path)):
+            return folder
+    builder = f"tfds.builder({_literal(name)}, data_dir={_literal(roots[0].url)})"
+    code = f"import tensorflow_datasets as tfds; {builder}.download_and_prepare()"
+    raise UserError(
+        f"dataset.name={name} is not prepared in {' or '.join(map(str, roots))}.\n"
+        "Set dataset.path to where it is, or prepare it once. This needs the `tensorflow` "
+        "extra (`tfds build` does the same, and needs apache-beam too):\n"
+        f"  python -c {shlex.quote(code)}"
+    )
 
 
 def _literal(text: str) -> str:

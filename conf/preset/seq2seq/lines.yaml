@@ -1,0 +1,11 @@
+# @package _global_
+# A language model of tens of thousands of lines. Our own choice, not a published recipe.
+defaults:
+  - /model: transformer_mini
+  - /optimizer: adam_linear
+  - _self_
+
+batch_size: 2048
+epochs: 10
+sweep:
+  metric: eval/perplexity

@@ -1,0 +1,9 @@
+# @package _global_
+# Tens of thousands of sentences on one device. Our own choice, not a published recipe.
+defaults:
+  - /model: transformer_mini
+  - /optimizer: adam_linear
+  - _self_
+
+batch_size: 2048
+epochs: 20

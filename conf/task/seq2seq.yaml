@@ -1,0 +1,7 @@
+defaults:
+  - /schema/Seq2SeqSettings@_here_
+  - _self_
+
+_target_: "framework.engines.{engine}.tasks.seq2seq.Seq2Seq"
+name: seq2seq
+workload: framework.workloads.sequences.SequenceToSequence

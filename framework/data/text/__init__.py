@@ -1,0 +1,1 @@
+"""Problems for sequence models: corpora, vocabularies and batches of tokens."""

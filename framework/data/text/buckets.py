@@ -1,0 +1,82 @@
+"""Grouping examples by length, and which of them each step takes: a function of the seed alone."""
+
+from itertools import accumulate
+from typing import NamedTuple
+
+import numpy as np
+
+from framework.data.arrays import Array, Arrays
+from framework.data.order import permute
+
+
+class Bucket(NamedTuple):
+    """Examples that share one batch shape. An epoch spreads them evenly over `steps` batches."""
+
+    members: np.ndarray
+    steps: int
+    input_width: int
+    target_width: int
+
+    @property
+    def rows(self) -> int:
+        return -(-len(self.members) // self.steps)
+
+
+def make_buckets(
+    inputs: np.ndarray, targets: np.ndarray, usable: np.ndarray, tokens: int, most: int
+) -> tuple[Bucket, ...]:
+    """From the lengths of both sides. Rows times the longer width stays within `tokens`."""
+    lengths = np.maximum(inputs, targets)
+    bounds = least_padding(lengths[usable], most)
+    homes = np.where(usable, np.searchsorted(bounds, lengths), -1)
+    buckets = []
+    for home, bound in enumerate(bounds):
+        members = np.flatnonzero(homes == home)
+        steps = -(-len(members) // max(1, tokens // bound))
+        widths = int(inputs[members].max()), int(targets[members].max())
+        buckets.append(Bucket(members, steps, *widths))
+    return tuple(buckets)
+
+
+def least_padding(lengths: np.ndarray, most: int) -> list[int]:
+    """The at most `most` bounds to which these lengths round up with the smallest total."""
+    values, counts = np.unique(lengths, return_counts=True)
+    before = np.concatenate([[0], np.cumsum(counts)])
+    # cost[i] covers the first i values; each round allows one more bound.
+    cost = np.concatenate([[0], np.full(len(values), np.inf)])
+    cuts = np.zeros((min(most, len(values)), len(cost)), np.int64)
+    for cut in cuts:
+        for end in range(len(values), 0, -1):
+            totals = cost[:end] + (before[end] - before[:end]) * values[end - 1]
+            cut[end], cost[end] = totals.argmin(), totals.min()
+    bounds, end = [], len(values)
+    for cut in cuts[::-1]:
+        if end:
+            bounds.append(int(values[end - 1]))
+            end = cut[end]
+    return bounds[::-1]
+
+
+def slot_at(
+    xp: Arrays, buckets: tuple[Bucket, ...], step: Array, seed: int | None
+) -> tuple[Array, Array, Array]:
+    """A step's (epoch, bucket, batch of that bucket). Without a seed, they come in order."""
+    firsts = [0, *accumulate(bucket.steps for bucket in buckets)]
+    epoch, slot = step // firsts[-1], step % firsts[-1]
+    if seed is not None:
+        slot = permute(xp, slot, firsts[-1], seed, epoch)
+    home = sum((xp.integers(slot >= first) for first in firsts[1:-1]), slot * 0)
+    return epoch, home, slot - xp.take(firsts, home)
+
+
+def places_in(
+    xp: Arrays, bucket: Bucket, batch: Array, epoch: Array, seed: int | None, rows: int
+) -> Array:
+    """Which of a bucket's members make a batch, as `rows` indices that end in -1 for padding."""
+    size = len(bucket.members)
+    places = batch * size // bucket.steps + xp.integers(list(range(rows)))
+    real = places < (batch + 1) * size // bucket.steps
+    if seed is not None:
+        own_seed = seed + (int(bucket.members[0]) + 1) * 2**32
+        places = permute(xp, places % size, size, own_seed, epoch)
+    return xp.where(real, places, xp.integers(-1))

@@ -1,0 +1,73 @@
+"""A user's own class, with only `__len__` and `__getitem__`, as a problem."""
+
+import inspect
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+from framework.config.recipes.seq2seq import ProblemSettings
+from framework.data.text.problem import Corpus, Problem
+from framework.errors import UserError
+
+
+class CustomProblem(Problem):
+    """Builds `target` with `dataset.options`, and with `path` and `split` if it takes them.
+
+    An item is a pair of strings, or for a language model one string.
+    """
+
+    def __init__(
+        self, settings: ProblemSettings, data_dir: Path, target: Callable[..., Any]
+    ) -> None:
+        super().__init__(settings, data_dir)
+        if not callable(target):
+            raise UserError(f"dataset._target_={settings._target_} is not a class.\nName one.")
+        self._target, self._signature = target, inspect.signature(target)
+        self._takes_split = "split" in self._signature.parameters.keys() - settings.options.keys()
+        # The class's splits cannot be listed, so only one that the user names is asked for.
+        own_split = self._takes_split and settings.eval_split is not None
+        self.carved = not own_split and self.wants_holdout(by_default=True)
+        self._train = self._build("train")
+        self.modality = "none" if isinstance(self._train[0], str) else "text"
+
+    @property
+    def names(self) -> tuple[str, ...]:
+        return ("train", "validation") if self.carved else ("train",)
+
+    def find(self, name: str) -> str | None:
+        if self._takes_split and not self.carved and name.replace("-", "_").isidentifier():
+            return name
+        return super().find(name)
+
+    def read(self, split: str) -> Corpus:
+        dataset, corpus = self._train if split == "train" else self._build(split), Corpus([], [])
+        for index in range(len(dataset)):
+            match ("", dataset[index]) if self.modality == "none" else dataset[index]:
+                case (str(source), str(target)):
+                    corpus.inputs.append(source.strip())
+                    corpus.targets.append(target.strip())
+                case _:
+                    raise UserError(
+                        f"{self.settings._target_}[{index}] of the split {split} is not text.\n"
+                        "Return (input, target) as two strings, or one string for every item."
+                    )
+        return corpus
+
+    def _build(self, split: str) -> Any:
+        settings = self.settings
+        arguments = dict(settings.options) | ({"split": split} if self._takes_split else {})
+        arguments |= {} if settings.path is None else {"path": settings.path}
+        try:
+            self._signature.bind(**arguments)
+        except TypeError as error:
+            raise UserError(
+                f"{settings._target_} does not take these arguments: {error}.\n"
+                "Check dataset.options and dataset.path."
+            ) from error
+        dataset = self._target(**arguments)
+        if not (hasattr(dataset, "__len__") and hasattr(dataset, "__getitem__") and len(dataset)):
+            raise UserError(
+                f"{settings._target_} has no examples in the split {split}.\n"
+                "It needs __getitem__, and a __len__ above 0."
+            )
+        return dataset

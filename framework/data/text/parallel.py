@@ -1,0 +1,169 @@
+"""Corpora in files: line-aligned pairs, TSV, JSON Lines, and plain text without inputs."""
+
+import json
+import re
+from collections.abc import Iterator
+from pathlib import Path
+
+from framework.config.recipes.seq2seq import ProblemSettings
+from framework.data.sources.catalog import VALIDATION_NAMES
+from framework.data.text.lines import read_lines
+from framework.data.text.problem import Corpus, Problem
+from framework.errors import UserError
+
+Pairs = Iterator[tuple[str, str]]
+
+
+class Parallel(Problem):
+    """SPLIT.SOURCE beside SPLIT.TARGET, or SPLIT.tsv, or SPLIT.jsonl. Any may be gzipped."""
+
+    layout = (
+        "Name them as in train.en and train.de, with dataset.source=en dataset.target=de, or give "
+        "train.tsv or train.jsonl."
+    )
+
+    def __init__(self, settings: ProblemSettings, data_dir: Path) -> None:
+        super().__init__(settings, data_dir)
+        place = self.locate()
+        if place.is_file():
+            self._files = {"train": self._one_file(place)}
+        else:
+            stems = {_unzipped(path).stem for path in place.iterdir() if path.name[0] != "."}
+            found = {stem: self._files_of(place / stem) for stem in sorted(stems)}
+            self._files = {stem: files for stem, files in found.items() if files}
+        if not self._files:
+            raise UserError(f"{place} holds no corpus that fits the settings.\n{self.layout}")
+        has_own = any(name in self._files for name in VALIDATION_NAMES)
+        by_default = "test" not in self._files
+        self.carved = "train" in self._files and not has_own and self.wants_holdout(by_default)
+
+    def locate(self) -> Path:
+        if self.settings.path is None:
+            raise UserError(
+                f"dataset={self.settings.name} needs dataset.path, the folder of its files.\n"
+                + self.layout
+            )
+        path = Path(self.settings.path).expanduser().absolute()
+        return path if path.is_file() else self.given_folder() or path
+
+    @property
+    def names(self) -> tuple[str, ...]:
+        return (*self._files, *["validation"] * self.carved)
+
+    def read(self, split: str) -> Corpus:
+        files = self._files[split]
+        pairs = [(source.strip(), target.strip()) for source, target in self.pairs(files)]
+        if not any(source or target for source, target in pairs):
+            raise UserError(f"{files[0]} is empty: no line of it has text.\nGive another corpus.")
+        return Corpus([pair[0] for pair in pairs], [pair[1] for pair in pairs])
+
+    def pairs(self, files: list[Path]) -> Pairs:
+        if len(files) == 2:
+            return _aligned(*files)
+        keys = self.settings.source or "source", self.settings.target or "target"
+        reader = _from_tsv if _unzipped(files[0]).suffix == ".tsv" else _from_json
+        return reader(files[0], keys)
+
+    def layouts(self) -> list[tuple[str, ...]]:
+        """The sets of suffixes that can make a split, best first."""
+        source, target = self.settings.source, self.settings.target
+        return [*([(source, target)] if source and target else []), ("tsv",), ("jsonl",)]
+
+    def _files_of(self, stem: Path) -> list[Path]:
+        for suffixes in self.layouts():
+            found = {suffix: _existing(f"{stem}.{suffix}") for suffix in suffixes}
+            files = [path for suffix in suffixes if (path := found[suffix])]
+            if len(files) == len(suffixes):
+                return files
+            if files and stem.name in ("train", "test", *VALIDATION_NAMES):
+                absent = next(suffix for suffix in suffixes if not found[suffix])
+                raise UserError(
+                    f"{files[0]} has no {stem.name}.{absent} beside it.\n"
+                    "Add that file, or check dataset.source and dataset.target."
+                )
+        return []
+
+    def _one_file(self, path: Path) -> list[Path]:
+        if _unzipped(path).suffix not in (".tsv", ".jsonl"):
+            raise UserError(
+                f"dataset.path={path} is neither a .tsv nor a .jsonl file.\n"
+                f"For two aligned files, give their folder. {self.layout}"
+            )
+        return [path]
+
+
+class PlainText(Parallel):
+    """For a language model: each line of SPLIT.txt is a target."""
+
+    modality = "none"
+    layout = "Name them train.txt and validation.txt, or give one file."
+
+    def pairs(self, files: list[Path]) -> Pairs:
+        return (("", line) for line in read_lines(files[0]) if line.strip())
+
+    def layouts(self) -> list[tuple[str, ...]]:
+        return [(self.settings.target or "txt",)]
+
+    def _one_file(self, path: Path) -> list[Path]:
+        return [path]
+
+
+def _unzipped(path: Path) -> Path:
+    return path.with_suffix("") if path.suffix == ".gz" else path
+
+
+def _existing(name: str) -> Path | None:
+    return next((path for path in (Path(name), Path(f"{name}.gz")) if path.is_file()), None)
+
+
+def _aligned(*files: Path) -> Pairs:
+    sources, targets = (list(read_lines(path)) for path in files)
+    if len(sources) != len(targets):
+        raise UserError(
+            f"{files[0]} has {len(sources):,} lines and {files[1]} has {len(targets):,}, so line "
+            f"{min(len(sources), len(targets)) + 1:,} has no partner.\n"
+            "Line i of one must answer line i of the other."
+        )
+    return zip(sources, targets, strict=True)
+
+
+def _numbered(path: Path) -> Iterator[tuple[int, str]]:
+    return ((number, line) for number, line in enumerate(read_lines(path), 1) if line.strip())
+
+
+def _from_tsv(path: Path, keys: tuple[str, str]) -> Pairs:
+    """The columns that a first row names, else the first two. Quotes are ordinary text."""
+    columns, width = (0, 1), 0
+    for number, line in _numbered(path):
+        cells = line.split("\t")
+        if len(cells) < 2 or (width and len(cells) != width):
+            raise UserError(
+                f"{path}, line {number}: it has {len(cells)} tab-separated column(s), not "
+                f"{width or 2}.\nPut one tab between columns, and none inside a sentence."
+            )
+        first, width = not width, len(cells)
+        names = [cell.strip().lower() for cell in cells] if first else []
+        if all(key.lower() in names for key in keys):
+            columns = names.index(keys[0].lower()), names.index(keys[1].lower())
+        else:
+            yield cells[columns[0]], cells[columns[1]]
+
+
+def _from_json(path: Path, keys: tuple[str, str]) -> Pairs:
+    for number, line in _numbered(path):
+        try:
+            record = json.loads(line)
+        except (ValueError, RecursionError) as error:
+            raise UserError(
+                f"{path}, line {number}: this is not JSON.\nWrite one object on each line."
+            ) from error
+        if isinstance(record, dict) and isinstance(record.get("translation"), dict):
+            record = record["translation"]
+        texts = [record.get(key) if isinstance(record, dict) else None for key in keys]
+        for key, text in zip(keys, texts, strict=True):
+            if not isinstance(text, str) or re.search("[\ud800-\udfff]", text):
+                raise UserError(
+                    f"{path}, line {number}: there is no valid text under the key {key!r}.\n"
+                    "Set dataset.source and dataset.target to the keys that its objects have."
+                )
+        yield str(texts[0]), str(texts[1])

@@ -1,0 +1,89 @@
+"""What a problem offers: named splits of inputs and targets, as text or as images."""
+
+from __future__ import annotations
+
+import hashlib
+from abc import abstractmethod
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from framework.config.recipes.seq2seq import ProblemSettings
+from framework.data.sources.catalog import NamedSplits, Span
+from framework.data.sources.keys import held_out
+from framework.errors import UserError
+
+
+@dataclass(frozen=True)
+class Corpus:
+    """An input is a line of text, a uint8 image [H,W], or "" where the problem has none."""
+
+    inputs: list[Any]
+    targets: list[str]
+
+    def __len__(self) -> int:
+        return len(self.targets)
+
+    def take(self, indices: Iterable[int]) -> Corpus:
+        rows = list(indices)
+        return Corpus([self.inputs[i] for i in rows], [self.targets[i] for i in rows])
+
+    def fingerprint(self) -> str:
+        digest = hashlib.sha256()
+        for item in (*self.inputs, *self.targets):
+            data = item.tobytes() if isinstance(item, np.ndarray) else item.encode()
+            digest.update(len(data).to_bytes(4, "little") + data)
+        return digest.hexdigest()[:16]
+
+
+class Problem(NamedSplits):
+    """A subclass is built from the settings and `data_dir`. A split is read when first needed."""
+
+    settings: ProblemSettings
+    modality = "text"  # of the inputs; or image, or none
+    patch = (0, 0)  # image: its height, and the columns that make one position
+
+    def __init__(self, settings: ProblemSettings, data_dir: Path) -> None:
+        super().__init__(settings, data_dir)
+        self.carved = False  # whether `validation` is a hold-out of `train`
+        self._read: dict[str, Corpus] = {}
+
+    @abstractmethod
+    def read(self, split: str) -> Corpus: ...
+
+    def whole(self, split: str) -> Corpus:
+        if split not in self._read:
+            carved = self.carved and split in ("train", "validation")
+            self._read |= self._carve(self.read("train")) if carved else {split: self.read(split)}
+        return self._read[split]
+
+    def describe(self, split: str) -> str | None:
+        if self.carved and split == "validation":
+            return f"a hold-out of {100 * self.settings.holdout:g}% of the examples"
+        return None
+
+    def size(self, split: str) -> int:
+        return len(self.whole(split))
+
+    def open(self, spans: Sequence[Span]) -> Corpus:
+        parts = [self.whole(split).take(range(start, stop)) for split, start, stop in spans]
+        return Corpus(
+            [item for part in parts for item in part.inputs],
+            [item for part in parts for item in part.targets],
+        )
+
+    def _carve(self, corpus: Corpus) -> dict[str, Corpus]:
+        """By content, so that a repeated sentence is never on both sides."""
+        texts = corpus.inputs if self.modality == "text" else corpus.targets
+        held = held_out(texts, self.settings.holdout)
+        if held.all() or not held.any():
+            raise UserError(
+                f"dataset={self.settings.name} has too few distinct examples ({len(set(texts))}) "
+                "to hold some out for evaluation.\n"
+                "Add a validation split, or set dataset.eval_split=none."
+            )
+        masks = {"train": ~held, "validation": held}
+        return {name: corpus.take(np.flatnonzero(mask).tolist()) for name, mask in masks.items()}

@@ -1,0 +1,178 @@
+"""Text to token ids and back. In Tandem's own vocabularies 0 is padding and 1 ends a sequence."""
+
+from __future__ import annotations
+
+import base64
+import io
+import logging
+from abc import ABC, abstractmethod
+from collections import Counter
+from collections.abc import Sequence
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+from framework.config.recipes.seq2seq import ProblemSettings
+from framework.data.sources.keys import fingerprint_of
+from framework.data.text.problem import Corpus
+from framework.errors import UserError
+from framework.files import replacing
+
+logger = logging.getLogger(__name__)
+
+PAD, EOS = 0, 1
+_RESERVED = 2
+_MOST_LINES = 2_000_000  # that SentencePiece learns from
+_CACHED_FROM = 10_000  # lines; fewer are learnt from in a moment
+
+
+class Vocabulary(ABC):
+    start, end = PAD, EOS  # the ids with which decoding begins and stops
+
+    @abstractmethod
+    def __len__(self) -> int: ...
+
+    @abstractmethod
+    def encode(self, text: str) -> list[int]:
+        """Without an end."""
+
+    def sequence(self, text: str) -> list[int]:
+        """As a network reads it."""
+        return [*self.encode(text), self.end]
+
+    @abstractmethod
+    def decode(self, ids: Sequence[int]) -> str:
+        """Reserved ids give no text."""
+
+    @abstractmethod
+    def stored(self) -> dict[str, Any]:
+        """As JSON, for `restore_vocabulary`."""
+
+    def files(self) -> dict[str, bytes]:
+        """For other tools to read."""
+        return {}
+
+
+class Bytes(Vocabulary):
+    def __len__(self) -> int:
+        return _RESERVED + 256
+
+    def encode(self, text: str) -> list[int]:
+        return [byte + _RESERVED for byte in text.encode()]
+
+    def decode(self, ids: Sequence[int]) -> str:
+        return bytes(i - _RESERVED for i in ids if i >= _RESERVED).decode(errors="replace")
+
+    def stored(self) -> dict[str, Any]:
+        return {"kind": "bytes"}
+
+
+class Symbols(Vocabulary):
+    """The words between spaces. The last id stands for any other."""
+
+    def __init__(self, symbols: Sequence[str]) -> None:
+        self._symbols = list(symbols)
+        self._names = ["<pad>", "<EOS>", *symbols, "<unk>"]
+        self._ids = {symbol: i for i, symbol in enumerate(symbols, _RESERVED)}
+
+    def __len__(self) -> int:
+        return len(self._names)
+
+    def encode(self, text: str) -> list[int]:
+        unknown = len(self) - 1
+        return [self._ids.get(symbol, unknown) for symbol in text.split()]
+
+    def decode(self, ids: Sequence[int]) -> str:
+        return " ".join(self._names[i] for i in ids if i >= _RESERVED)
+
+    def stored(self) -> dict[str, Any]:
+        return {"kind": "symbols", "symbols": self._symbols}
+
+    def files(self) -> dict[str, bytes]:
+        return {"vocabulary.txt": "".join(f"{name}\n" for name in self._names).encode()}
+
+
+class Pieces(Vocabulary):
+    """SentencePiece's BPE. Nothing is normalised, and an unseen character is spelt in bytes."""
+
+    def __init__(self, model: bytes) -> None:
+        import sentencepiece
+
+        self._model = model
+        self._processor = sentencepiece.SentencePieceProcessor(model_proto=model)
+
+    def __len__(self) -> int:
+        return int(self._processor.vocab_size())
+
+    def encode(self, text: str) -> list[int]:
+        return list(self._processor.encode(text))
+
+    def decode(self, ids: Sequence[int]) -> str:
+        return str(self._processor.decode(list(ids)))
+
+    def stored(self) -> dict[str, Any]:
+        return {"kind": "sentencepiece", "model": base64.b64encode(self._model).decode()}
+
+    def files(self) -> dict[str, bytes]:
+        return {"vocabulary.model": self._model}
+
+
+def restore_vocabulary(stored: dict[str, Any]) -> Vocabulary:
+    if stored["kind"] == "sentencepiece":
+        return Pieces(base64.b64decode(stored["model"]))
+    return Symbols(stored["symbols"]) if stored["kind"] == "symbols" else Bytes()
+
+
+def learn_vocabulary(settings: ProblemSettings, train: Corpus, data_dir: Path) -> Vocabulary:
+    """One vocabulary for both sides. Equal corpora give equal vocabularies."""
+    if settings.vocabulary == "bytes":
+        return Bytes()
+    lines = [text for text in (*train.inputs, *train.targets) if isinstance(text, str) and text]
+    if settings.vocabulary == "symbols":
+        counts = Counter(symbol for line in lines for symbol in line.split())
+        frequent = sorted(counts, key=lambda symbol: (-counts[symbol], symbol))
+        return Symbols(sorted(frequent[: settings.vocab_size - _RESERVED - 1]))
+    if len(lines) < _CACHED_FROM:
+        return Pieces(_learn_pieces(lines, settings.vocab_size))
+    key = fingerprint_of(train.fingerprint(), settings.vocab_size)
+    path = data_dir / ".vocabularies" / f"{key}.model"
+    with suppress(OSError, RuntimeError):
+        if model := path.read_bytes():
+            return Pieces(model)
+    logger.info("Learning a vocabulary of %s pieces", f"{settings.vocab_size:,}")
+    model = _learn_pieces(lines[:: -(-len(lines) // _MOST_LINES)], settings.vocab_size)
+    # Where the cache cannot be written, the next launch learns the same pieces again.
+    with suppress(OSError), replacing(path) as partial:
+        partial.write_bytes(model)
+    return Pieces(model)
+
+
+def _learn_pieces(lines: list[str], size: int) -> bytes:
+    import sentencepiece
+
+    model = io.BytesIO()
+    try:
+        sentencepiece.SentencePieceTrainer.train(
+            sentence_iterator=iter(lines),
+            model_writer=model,
+            model_type="bpe",
+            vocab_size=size,
+            hard_vocab_limit=False,
+            byte_fallback=True,
+            character_coverage=0.9999,
+            normalization_rule_name="identity",
+            remove_extra_whitespaces=False,
+            pad_id=PAD,
+            eos_id=EOS,
+            unk_id=_RESERVED,
+            bos_id=-1,
+            num_threads=1,
+            minloglevel=2,
+        )
+    except RuntimeError as error:
+        raise UserError(
+            f"No vocabulary of dataset.vocab_size={size} pieces can be learnt from this corpus.\n"
+            "It needs 259 pieces and one for each character, and lines of under 4,000 bytes.\n"
+            "Raise dataset.vocab_size, or use dataset.vocabulary=bytes."
+        ) from error
+    return model.getvalue()

@@ -1,0 +1,130 @@
+"""Greedy search, sampling and beam search, over any engine's cached step.
+
+Each sentence has its own length limit and leaves the batch when it is done, so its result does not
+depend on its neighbours.
+"""
+
+import itertools
+import math
+from typing import NamedTuple, Protocol
+
+import numpy as np
+
+from framework.data import keys
+from framework.data.arrays import NUMPY
+
+OUT_OF_MEMORY = "The device ran out of memory while decoding.\nLower the batch size or beam size."
+UNFILLED = -1e7  # the score of a beam that never ended, when others did
+_EVERY_TOKEN = 2**31 - 1
+
+
+class Step(Protocol):
+    def __call__(
+        self, parents: np.ndarray, tokens: np.ndarray, top: int
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """Extend rows `parents` of the last call, at first the sentences, by one token each.
+
+        Returns the log-probabilities and the ids of at most `top` next tokens, best first.
+        """
+
+
+class Hypothesis(NamedTuple):
+    ids: list[int]  # with the end, if it was reached
+    score: float
+
+
+class Sampling(NamedTuple):
+    temperature: float
+    top_k: int | None
+    keys: np.ndarray  # one for each row, from which all its random numbers come
+
+
+def length_penalty(length: int, alpha: float) -> float:
+    return float(((5 + length) / 6) ** alpha)
+
+
+def single_path(
+    step: Step, first: np.ndarray, limits: np.ndarray, end: int, sampling: Sampling | None = None
+) -> list[Hypothesis]:
+    """Follow the best token, or a drawn one. The score is the model's own log-probability."""
+    paths: list[list[int]] = [[] for _ in limits]
+    scores = np.zeros(len(limits))
+    active = parents = np.arange(len(limits))
+    tokens, top = first, (sampling.top_k or _EVERY_TOKEN) if sampling else 1
+    for length in itertools.count(1):
+        logs, ids = step(parents, tokens, top)
+        rows = np.arange(len(active))
+        choice = _draw(logs, ids, sampling, active, length) if sampling else 0
+        tokens = ids[rows, choice]
+        scores[active] += logs[rows, choice]
+        for row, token in zip(active.tolist(), tokens.tolist(), strict=True):
+            paths[row].append(token)
+        parents = np.flatnonzero((tokens != end) & (length < limits[active]))
+        if not len(parents):
+            break
+        active, tokens = active[parents], tokens[parents]
+    return [Hypothesis(*each) for each in zip(paths, scores.tolist(), strict=True)]
+
+
+def _draw(
+    logs: np.ndarray, ids: np.ndarray, sampling: Sampling, active: np.ndarray, length: int
+) -> np.ndarray:
+    """The Gumbel trick, with noise that belongs to a token's id: rounding then seldom matters."""
+    words = keys.fold(NUMPY, keys.fold(NUMPY, sampling.keys[active], length)[:, None], ids)
+    noise = -np.log(-np.log((words + 0.5) / 2**32))
+    return np.argmax(logs + sampling.temperature * noise, axis=1)
+
+
+def beam_search(
+    step: Step,
+    first: np.ndarray,
+    limits: np.ndarray,
+    end: int,
+    size: int,
+    alpha: float,
+    wanted: int = 1,
+) -> list[list[Hypothesis]]:
+    """Each sentence's `wanted` best hypotheses, by log-probability over the length penalty.
+
+    A sentence that reaches its limit with none ended gives the open ones, without the penalty.
+    """
+    found: list[list[Hypothesis]] = [[] for _ in limits]
+    active = parents = np.arange(len(limits))
+    tokens, alive = first, np.zeros((len(limits), 1))  # alive: [sentences,beams] log-probabilities
+    paths = np.zeros((len(limits), 1, 0), np.int64)
+    for length in itertools.count(1):
+        logs, ids = step(parents, tokens, 2 * size)
+        rows, width = np.arange(len(active))[:, None], alive.shape[1]
+        totals = (alive.reshape(-1, 1) + logs).reshape(len(active), -1)
+        # At most `size` of these end, one for each beam, so as many stay open.
+        best = _best(totals, 2 * size)
+        totals, beams = totals[rows, best], best // logs.shape[1]
+        latest = ids.reshape(len(active), -1)[rows, best]
+        paths = np.concatenate([paths[rows, beams], latest[..., None]], axis=2)
+        for row, place in np.argwhere((latest == end) & (totals > -np.inf)):
+            score = float(totals[row, place]) / length_penalty(length, alpha)
+            found[active[row]].append(Hypothesis(paths[row, place].tolist(), score))
+        totals[latest == end] = -np.inf
+        kept = _best(totals, size)
+        alive, paths, beams = totals[rows, kept], paths[rows, kept], beams[rows, kept]
+
+        going = []
+        for row, sentence in enumerate(active.tolist()):
+            ended = found[sentence] = sorted(found[sentence], key=lambda x: -x.score)[:wanted]
+            to_beat = ended[-1].score if len(ended) == wanted else -math.inf
+            reachable = alive[row, 0] / length_penalty(limits[sentence], alpha)
+            if length < limits[sentence] and reachable > to_beat:
+                going.append(row)
+            elif not ended:
+                still_open = zip(paths[row].tolist(), alive[row].tolist(), strict=True)
+                ended += [Hypothesis(*each) for each in still_open if each[1] > -math.inf][:wanted]
+        if not going:
+            break
+        parents = (rows * width + beams)[going].ravel()
+        active, alive, paths = active[going], alive[going], paths[going]
+        tokens = paths[..., -1].ravel()
+    return [each + [Hypothesis([], UNFILLED)] * (wanted - len(each)) for each in found]
+
+
+def _best(scores: np.ndarray, count: int) -> np.ndarray:
+    return np.argsort(-scores, axis=1, kind="stable")[:, :count]

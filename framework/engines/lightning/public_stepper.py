@@ -1,0 +1,103 @@
+"""Hugging Face's encoder-decoder models, such as T5, behind the same cached step."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import torch
+
+from framework.config.schema import HardwareSettings
+from framework.data.text.sequences import Codec
+from framework.data.text.vocabulary import Vocabulary
+from framework.decoding.model import Model
+from framework.decoding.search import Step
+from framework.engines.lightning.inference import start
+from framework.engines.lightning.stepper import most_likely, searching
+from framework.errors import UserError
+
+_USUAL_LENGTH = 512
+_NO_LIMIT = 10**6  # a tokenizer that knows no limit reports a huge one
+
+
+def public_model(name: str, hardware: HardwareSettings, precision: str | None) -> Model:
+    try:
+        import transformers
+    except ImportError as error:
+        raise UserError(
+            "model=huggingface needs transformers, which is not installed.\n"
+            "In Tandem's checkout, run: pip install '.[huggingface]'"
+        ) from error
+    transformers.logging.set_verbosity_error()
+    transformers.logging.disable_progress_bar()
+    options: dict[str, Any] = {"trust_remote_code": False}
+    dtype = torch.float64 if precision == "float64" else torch.float32
+    try:
+        network = transformers.AutoModelForSeq2SeqLM.from_pretrained(name, dtype=dtype, **options)
+        tokenizer = transformers.AutoTokenizer.from_pretrained(name, **options)
+    except (OSError, ValueError) as error:
+        raise UserError(
+            f"model.name={name} cannot be loaded: {str(error).strip().splitlines()[0]}\n"
+            "Name an encoder-decoder model of text, such as google-t5/t5-small, or its folder."
+        ) from error
+    most = tokenizer.model_max_length if tokenizer.model_max_length < _NO_LIMIT else _USUAL_LENGTH
+    codec = Codec(_Tokenizer(tokenizer, network.generation_config), "text", most)
+    return Model(codec, _Stepper(network.to(start(hardware)).eval()))
+
+
+class _Tokenizer(Vocabulary):
+    def __init__(self, tokenizer: Any, generation: Any) -> None:
+        self._tokenizer = tokenizer
+        self.start = generation.decoder_start_token_id
+        self.end = int(np.ravel(generation.eos_token_id)[0])
+
+    def __len__(self) -> int:
+        return len(self._tokenizer)
+
+    def encode(self, text: str) -> list[int]:
+        return list(self._tokenizer.encode(text, add_special_tokens=False))
+
+    def sequence(self, text: str) -> list[int]:
+        return list(self._tokenizer.encode(text))
+
+    def decode(self, ids: Sequence[int]) -> str:
+        return str(self._tokenizer.decode(list(ids), skip_special_tokens=True))
+
+    def stored(self) -> dict[str, Any]:
+        return {"kind": "huggingface", "name": self._tokenizer.name_or_path}
+
+
+class _Stepper:
+    def __init__(self, network: Any) -> None:
+        self._network = network
+
+    def begin(self, inputs: np.ndarray, lengths: np.ndarray) -> Step:
+        network, cache = self._network, None
+
+        def tensor(array: np.ndarray) -> torch.Tensor:
+            return torch.tensor(array, dtype=torch.int64, device=network.device)
+
+        with searching():
+            mask = tensor(np.arange(inputs.shape[1]) < lengths[:, None])
+            encoded = network.get_encoder()(tensor(inputs), attention_mask=mask)[0]
+
+        @searching()
+        def step(
+            parents: np.ndarray, tokens: np.ndarray, top: int
+        ) -> tuple[np.ndarray, np.ndarray]:
+            nonlocal cache, mask, encoded
+            if not np.array_equal(parents, np.arange(len(mask))):
+                rows = tensor(parents)
+                mask, encoded = mask[rows], encoded[rows]
+                if cache is not None:
+                    cache.reorder_cache(rows)
+            outputs = network(
+                encoder_outputs=(encoded,),
+                attention_mask=mask,
+                decoder_input_ids=tensor(tokens)[:, None],
+                past_key_values=cache,
+                use_cache=True,
+            )
+            cache = outputs.past_key_values
+            return most_likely(outputs.logits[:, -1], top)
+
+        return step

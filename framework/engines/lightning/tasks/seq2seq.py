@@ -1,0 +1,44 @@
+"""Sequence to sequence: predict each target token from the input and the tokens before it."""
+
+from framework.config.recipes.seq2seq import Seq2SeqSettings, TransformerArchitecture
+from framework.config.schema import Settings
+from framework.data.text.vocabulary import PAD
+from framework.engines.lightning.distributed import replica_count
+from framework.engines.lightning.models.transformer import Transformer, build_network
+from framework.engines.lightning.tasks.protocol import Group, Task, Tensors, Update
+from framework.engines.lightning.token_loss import smoothed_cross_entropy, total_loss
+
+
+class Seq2Seq(Task):
+    network: Transformer
+
+    def __init__(self, settings: Settings, architecture: TransformerArchitecture) -> None:
+        assert isinstance(settings.task, Seq2SeqSettings)
+        self.network = build_network(architecture, settings.seed, settings.precision)
+        parameters = dict(self.network.named_parameters())
+        matrices = [name for name, weight in parameters.items() if weight.ndim == 2]
+        self.groups = {"main": Group(parameters, matrices)}
+        self.smoothing, self.micro_batches = settings.task.label_smoothing, settings.accumulate
+
+    def step(self, batch: Tensors, update: Update) -> Tensors:
+        return update(lambda: self._objective(batch), "main")
+
+    def _objective(self, batch: Tensors) -> Tensors:
+        features = self.network.features(batch["inputs"], batch["lengths"], batch["targets"])
+        total = total_loss(
+            features, self.network.embedding, batch["targets"].long(), self.smoothing
+        )
+        # The runner averages over these shares, which leaves the mean over all the step's tokens.
+        shares = replica_count() * self.micro_batches
+        return {"loss": total * shares / batch["tokens"][0]}
+
+    def infer(self, batch: Tensors) -> Tensors:
+        return teacher_forced(self.network, batch)
+
+
+def teacher_forced(network: Transformer, batch: Tensors) -> Tensors:
+    """Each target's negative log-probability, and how many of its tokens were the first choice."""
+    targets = batch["targets"].long()
+    logits = network(batch["inputs"], batch["lengths"], targets)
+    right = (logits.argmax(-1) == targets) & (targets != PAD)
+    return {"surprise": smoothed_cross_entropy(logits, targets).sum(1), "right": right.sum(1)}

@@ -1,0 +1,57 @@
+"""Sequence to sequence: predict each target token from the input and the tokens before it."""
+
+import tensorflow as tf
+
+from framework.config.recipes.seq2seq import Seq2SeqSettings, TransformerArchitecture
+from framework.config.schema import Settings
+from framework.data.text.vocabulary import PAD
+from framework.engines.tensorflow.distributed import replica_count
+from framework.engines.tensorflow.models.transformer import Transformer, build_network
+from framework.engines.tensorflow.tasks.protocol import Group, Task, Tensors, Update
+from framework.engines.tensorflow.weights import named_variables
+from framework.workloads.smoothing import smoothed
+
+
+class Seq2Seq(Task):
+    def __init__(self, settings: Settings, architecture: TransformerArchitecture) -> None:
+        assert isinstance(settings.task, Seq2SeqSettings)
+        self.network = build_network(architecture, settings.seed, settings.precision)
+        parameters = named_variables(self.network, trainable_only=True)
+        matrices = [name for name, weight in parameters.items() if weight.shape.rank == 2]
+        self.groups = {"main": Group(parameters, matrices)}
+        self.smoothing, self.micro_batches = settings.task.label_smoothing, settings.accumulate
+
+    def step(self, batch: Tensors, update: Update) -> Tensors:
+        return update(lambda: self._objective(batch), "main")
+
+    def _objective(self, batch: Tensors) -> Tensors:
+        logits = self.network(batch["inputs"], batch["lengths"], batch["targets"], training=True)
+        total = tf.reduce_sum(smoothed_cross_entropy(logits, batch["targets"], self.smoothing))
+        # The runner averages over these shares, which leaves the mean over all the step's tokens.
+        shares = replica_count() * self.micro_batches
+        return {"loss": total * shares / tf.cast(batch["tokens"][0], total.dtype)}
+
+    def infer(self, batch: Tensors) -> Tensors:
+        return teacher_forced(self.network, batch)
+
+
+def teacher_forced(network: Transformer, batch: Tensors) -> Tensors:
+    """Each target's negative log-probability, and how many of its tokens were the first choice."""
+    targets = batch["targets"]
+    logits = network(batch["inputs"], batch["lengths"], targets, training=False)
+    right = (tf.argmax(logits, 2, output_type=tf.int32) == targets) & (targets != PAD)
+    return {
+        "surprise": tf.reduce_sum(smoothed_cross_entropy(logits, targets), 1),
+        "right": tf.reduce_sum(tf.cast(right, tf.int32), 1),
+    }
+
+
+def smoothed_cross_entropy(
+    logits: tf.Tensor, targets: tf.Tensor, smoothing: float = 0.0
+) -> tf.Tensor:
+    """Each token's loss, less the smoothed target's own entropy. Padding gives 0."""
+    right, other, entropy = smoothed(smoothing, logits.shape[-1])
+    shares = (tf.constant(share, logits.dtype) for share in (right, other))
+    wanted = tf.one_hot(targets, logits.shape[-1], *shares)
+    losses = -tf.reduce_sum(wanted * tf.nn.log_softmax(logits), -1) - entropy
+    return tf.where(targets != PAD, losses, tf.zeros((), losses.dtype))
