@@ -43,7 +43,7 @@ class Classification(ImageWorkload):
         assert isinstance(settings.task, ClassifySettings)
         self._task = task = settings.task
         super().__init__(settings, views=None, train_size=task.train_size)
-        if task.teacher:
+        if task.name == "distill":
             self.classes = read_teacher(settings).classes
         elif len(self.classes) < 2:
             raise UserError(

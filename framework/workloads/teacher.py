@@ -17,7 +17,10 @@ def read_teacher(settings: ImageSettings) -> PortableWeights:
     """Refuses a teacher that cannot label the student's images."""
     assert isinstance(settings, ClassifierSettings)
     assert isinstance(settings.task, ClassifySettings)
-    run = str(settings.task.teacher)
+    if not (run := settings.task.teacher):
+        raise UserError(
+            "task=distill needs a teacher.\nAdd task.teacher=RUN, the folder of a classifier."
+        )
     weights, architecture = settings.read_encoder("task.teacher", run)
     if not architecture.num_classes:
         raise UserError(

@@ -8,6 +8,6 @@ defaults:
 
 image_size: 12
 batch_size: 64
-epochs: 15
+epochs: 10
 task:
   label_smoothing: 0.1

@@ -8,4 +8,4 @@ defaults:
 
 image_size: 12
 batch_size: 64
-epochs: 15
+epochs: 10

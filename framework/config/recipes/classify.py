@@ -57,10 +57,6 @@ class ClassifySettings(TaskSettings):
         if self.name != "distill":
             require(self.teacher is None, "task.teacher", self.teacher, "it with task=distill")
             require(self.temperature == 1, "task.temperature", self.temperature, "task=distill")
-        elif not self.teacher:
-            raise UserError(
-                "task=distill needs a teacher.\nAdd task.teacher=RUN, the folder of a classifier."
-            )
         elif self.label_fraction != 1 or self.label_smoothing:
             raise UserError(
                 "task=distill reads no labels.\n"
