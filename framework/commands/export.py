@@ -13,6 +13,7 @@ from typing import Any
 import numpy as np
 
 from framework.commands.image_model import (
+    DECODE_INSTEAD,
     digest_of,
     features_and_logits,
     kind_of,
@@ -35,7 +36,6 @@ from framework.runs.loading import build_trained
 from framework.runs.weights import PortableWeights
 
 _TOLERANCE = 1e-3  # of the largest output; another order of summation costs about 1e-6
-_OTHER_SIZE = 32  # pixels added to the width, to check a generator at a second size
 _NAMES = {"onnx": "model.onnx", "saved_model": "saved_model", "torch": "model.pt"}
 _IN_SAVED_MODEL = {"assets", "assets.extra", "fingerprint.pb", "saved_model.pb", "variables"}
 _USAGE = {
@@ -47,7 +47,7 @@ model = tf.saved_model.load({path!r})
 outputs = model.serve(images)  # float32 [B,H,W,C] to a dict of {outputs}""",
     "torch": """import io, torch
 saved = torch.load({path!r})  # also holds the state_dict, preprocessing and classes
-model = torch.export.load(io.BytesIO(saved["program"])).module()
+model = torch.export.load(io.BytesIO(saved["program"].numpy())).module()
 outputs = model(images)  # float32 [B,C,H,W] to a dict of {outputs}""",
 }
 
@@ -78,7 +78,7 @@ def _check_possible(settings: ExportSettings, kind: str) -> None:
     if kind not in (Architecture.kind, CycleGANArchitecture.kind):
         raise UserError(
             f"run={settings.run} holds a {kind}. Encoders, classifiers and CycleGAN's generators "
-            "can be exported.\nUse recipes.decode, or framework.load."
+            f"can be exported.\n{DECODE_INSTEAD}"
         )
     if kind == Architecture.kind:
         require(settings.direction == "a2b", "direction", settings.direction, "it with a CycleGAN")
@@ -123,8 +123,9 @@ def _subject(settings: ExportSettings, weights: PortableWeights | None) -> Subje
         lambda generator, images: {"translated": generator(images)},
         ("translated",),
         (architecture.height, architecture.width, architecture.channels(settings.direction[0])),
-        any_size=True,
-        notes=notes | {"direction": settings.direction},
+        architecture.model.side_multiple,
+        notes
+        | {"direction": settings.direction, "side_multiple": architecture.model.side_multiple},
     )
 
 
@@ -134,7 +135,7 @@ def _encoder(network: Any, notes: dict, classifies: bool, settings: ExportSettin
     if saved_config(settings.run).get("recipe") == "simclr":
         outputs = outputs[::-1]
     size = notes["preprocessing"]["image_size"]
-    return Subject(network, features_and_logits, outputs, (size, size, 3), False, notes)
+    return Subject(network, features_and_logits, outputs, (size, size, 3), 0, notes)
 
 
 def _compare(
@@ -143,7 +144,7 @@ def _compare(
     """On other images and batch sizes than it was traced with."""
     height, width, channels = subject.shape
     generator, worst = np.random.default_rng(0), 0.0
-    for count, columns in ((3, width), (1, width + _OTHER_SIZE * subject.any_size)):
+    for count, columns in ((3, width), (1, width + subject.side_multiple)):
         images = generator.uniform(-1, 1, (count, height, columns, channels)).astype(np.float32)
         expected, found = source(images), copy(images)
         for name in subject.outputs:

@@ -28,6 +28,9 @@ from framework.runs.weights import PortableWeights, read_weights
 
 Function = Callable[[np.ndarray], Arrays]
 
+DECODE_INSTEAD = "Use python -m recipes.decode run=RUN input=FILE output=FILE."
+_FIX = "Give a run of recipes.simclr or recipes.classify."
+
 
 @dataclass(frozen=True)
 class ImageModel:
@@ -120,8 +123,7 @@ def image_model(settings: UsingSettings, weights: PortableWeights | None) -> Ima
     if not isinstance(weights.architecture, Architecture):
         raise UserError(
             f"run={settings.run} holds a {kind_of(weights)}, which recipes.{settings.recipe} "
-            "cannot use.\nGive a run of recipes.simclr or recipes.classify. "
-            "recipes.decode runs text models."
+            f"cannot use.\n{DECODE_INSTEAD if kind_of(weights) == 'transformer' else _FIX}"
         )
 
     def build() -> Function:

@@ -31,10 +31,15 @@ def predict(settings: PredictSettings) -> Path:
     weights = trusted_weights(settings)
     if weights and kind_of(weights) == "cyclegan":
         require(settings.top_k == 1, "top_k", settings.top_k, "it with a classifier")
-        output = _output(settings, digest_of(weights), settings.direction)
+        output = _output(
+            settings, digest_of(weights), settings.direction + "-resized" * settings.resize
+        )
         translate = pkgutil.resolve_name("framework.commands.translate.translate")
-        return Path(translate(replace(settings, output=str(output)), weights))
-    require(settings.direction == "a2b", "direction", settings.direction, "it with a CycleGAN")
+        overwrite = settings.overwrite or not settings.output  # a default folder is ours
+        return Path(translate(replace(settings, output=str(output), overwrite=overwrite), weights))
+    for key in ("direction", "resize", "max_pixels"):
+        value = getattr(settings, key)
+        require(value == getattr(PredictSettings, key), key, value, "it with a CycleGAN")
     source = image_files(settings.input)
     if settings.output and Path(settings.output).suffix.lower() not in (".csv", ".npz"):
         raise UserError(

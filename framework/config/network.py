@@ -1,6 +1,5 @@
 """The schemas of the `model` group and of a whole network, and their checks."""
 
-import inspect
 import math
 from dataclasses import dataclass, field
 from typing import Any, ClassVar, Protocol
@@ -106,8 +105,10 @@ def is_plain(model: ModelSettings) -> bool:
 def make_encoder(target: Any, model: ModelSettings, /, *arguments: Any, **options: Any) -> Any:
     """Call what `model._target_` names, unless it takes other arguments."""
     try:
-        inspect.signature(target).bind(*arguments, **options)
+        return target(*arguments, **options)
     except TypeError as error:
+        if "argument" not in str(error):
+            raise  # a fault inside it, whose traceback its author needs
         fix = (
             "Give its arguments as +model.options.NAME=VALUE."
             if is_plain(model)
@@ -116,7 +117,6 @@ def make_encoder(target: Any, model: ModelSettings, /, *arguments: Any, **option
         raise UserError(
             f"model._target_={model._target_} cannot be made: {error}.\n{fix}"
         ) from error
-    return target(*arguments, **options)
 
 
 def check_engine(model: NetworkSettings, engine: str) -> None:

@@ -17,5 +17,5 @@ class Subject:
     call: Callable[[Any, Any], dict[str, Any]]  # (network, images) -> its outputs, by name
     outputs: tuple[str, ...]
     shape: tuple[int, int, int]  # of one image: height, width and channels
-    any_size: bool  # the height and width may be others
+    side_multiple: int  # the height and width may be other multiples of this; 0: they are fixed
     notes: dict[str, Any]  # JSON that travels with it, such as the preprocessing and the classes

@@ -97,6 +97,8 @@ class ImageNetFolder(Folder):
 
     def classes_for(self, folder: Path, files: Sequence[ImageFile]) -> tuple[str, ...]:
         present = super().classes_for(folder, files)
+        if not present and self.settings.labelled and all(_VAL_IMAGE.search(f.name) for f in files):
+            return synsets()  # a flat val/ on its own, whose labels are in a file
         if foreign := sorted(set(present) - set(synsets())):
             logger.warning(
                 "%s has folders that are not ImageNet-1k synsets (%s), so its %d classes are "

@@ -42,7 +42,7 @@ def _write_onnx(subject: Subject, path: Path) -> Callable[[np.ndarray], Arrays]:
         )
         assert program is not None
         axes = program.model.graph.inputs[0].shape
-        names = {0: "batch", 2: "height", 3: "width"} if subject.any_size else {0: "batch"}
+        names = {0: "batch", 2: "height", 3: "width"} if subject.side_multiple else {0: "batch"}
         program.rename_axes({str(axes[axis]): name for axis, name in names.items()})
         for node in program.model.graph.all_nodes():
             node.metadata_props.clear()  # stack traces, with this machine's paths
@@ -67,10 +67,11 @@ def _write_torch(subject: Subject, path: Path) -> Callable[[np.ndarray], Arrays]
         torch.export.save(program, archive)
     state = dict(subject.network.state_dict())
     with path.open("wb") as file:
-        torch.save({"state_dict": state, "program": archive.getvalue()} | subject.notes, file)
+        packed = torch.frombuffer(archive.getbuffer(), dtype=torch.uint8)  # pickle inflates bytes
+        torch.save({"state_dict": state, "program": packed} | subject.notes, file)
     with _tracing("torch"):
         saved = torch.load(path, weights_only=True)
-        module = torch.export.load(io.BytesIO(saved["program"])).module()
+        module = torch.export.load(io.BytesIO(saved["program"].numpy())).module()
     return _channels_last(
         lambda x: {key: y.detach().numpy() for key, y in module(torch.from_numpy(x)).items()}
     )
@@ -81,7 +82,7 @@ WRITERS = {"onnx": _write_onnx, "torch": _write_torch}
 
 def _program(subject: Subject) -> torch.export.ExportedProgram:
     height, width, channels = subject.shape
-    free = dict.fromkeys((0, 2, 3) if subject.any_size else (0,), torch.export.Dim.DYNAMIC)
+    free = dict.fromkeys((0, 2, 3) if subject.side_multiple else (0,), torch.export.Dim.DYNAMIC)
     example = torch.zeros(2, channels, height, width)  # an axis of length 1 would be fixed
     return torch.export.export(_Named(subject).eval(), (example,), dynamic_shapes=(free,))
 

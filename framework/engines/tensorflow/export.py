@@ -14,7 +14,7 @@ from framework.files import write_text
 
 def _write_saved_model(subject: Subject, path: Path) -> Callable[[np.ndarray], Arrays]:
     height, width, channels = subject.shape
-    size = (None, None) if subject.any_size else (height, width)
+    size = (None, None) if subject.side_multiple else (height, width)
 
     @tf.function(input_signature=[tf.TensorSpec((None, *size, channels), name="image")])
     def serve(image: tf.Tensor) -> dict[str, tf.Tensor]:

@@ -79,7 +79,13 @@ def _children(node: Any) -> list[tuple[Any, Any]]:
         return list(enumerate(node.layers))
     if isinstance(node, keras.Layer):
         attributes = vars(node).items()
-        return [(k, v) for k, v in attributes if k in _TORCH_NAMES or not k.startswith("_")]
+        public = [(k, v) for k, v in attributes if k in _TORCH_NAMES or not k.startswith("_")]
+        if not type(node).__module__.startswith("keras."):
+            return public
+        # Keras's own attention keeps its dense layers in private attributes.
+        return public + [
+            (k[1:], v) for k, v in attributes if k[0] == "_" and isinstance(v, keras.Layer)
+        ]
     if isinstance(node, Mapping):
         return list(node.items())
     return list(enumerate(node)) if isinstance(node, list | tuple) else []

@@ -282,5 +282,5 @@ def _explained(model: ModelSettings) -> Iterator[Any]:
         cause = str(error).strip().partition("\n")[0]
         raise UserError(
             f"{choice} cannot load model.name={model.name}: {cause}\n"
-            "Check the name and model.options, and that the weights can be downloaded or are cached."
+            "Check the name and model.options, and that its files can be downloaded."
         ) from error
