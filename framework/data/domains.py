@@ -1,7 +1,7 @@
 """From the `dataset` settings to the two domains that a translation runs between."""
 
 import logging
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 
 from framework.config.dataset import DatasetSettings
@@ -9,7 +9,7 @@ from framework.config.recipes.cyclegan import DOMAINS, UnpairedSettings, check_u
 from framework.data.source import Source
 from framework.data.sources.files import FileSource
 from framework.data.sources.folder import listed
-from framework.data.sources.unpaired import DomainSettings
+from framework.data.sources.unpaired import DomainSettings, NoTrainingFolder
 from framework.data.splits import evenly_spaced, open_splits
 from framework.errors import UserError
 
@@ -24,6 +24,10 @@ class Domains:
     eval: dict[str, Source]  # empty unless both domains have an evaluation split
     eval_name: str | None
     settings: UnpairedSettings
+
+    def __post_init__(self) -> None:
+        if self.eval and self.settings.aligned:
+            _check_aligned(*self.eval.values())
 
     def channels(self, domain: str) -> int:
         """As the settings say; else 1 if a sample of the training images is stored as grey."""
@@ -50,10 +54,18 @@ def open_domains(dataset: DatasetSettings, data_dir: Path) -> Domains:
         if held_out:
             logger.warning("Only one domain has images for evaluation, so neither is evaluated.")
         return Domains(train, {}, None, settings)
-    if settings.aligned:
-        _check_aligned(*held_out.values())
     names = dict.fromkeys(str(each.eval_name) for each in splits.values())
     return Domains(train, held_out, " and ".join(names), settings)
+
+
+def open_held_out(dataset: DatasetSettings, data_dir: Path) -> Domains:
+    """The same for scoring, which a folder with only testA and testB is enough for."""
+    try:
+        return open_domains(dataset, data_dir)
+    except NoTrainingFolder:
+        split = dataset.eval_split or "test"
+        only = open_domains(replace(dataset, train_split=split, eval_split="none"), data_dir)
+        return Domains({}, only.train, split, only.settings)
 
 
 def _of_domain(settings: UnpairedSettings, domain: str) -> DomainSettings:

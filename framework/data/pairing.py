@@ -37,11 +37,6 @@ class PairedFeed:
     pool_size: int = 0
     penalty: str = "none"
 
-    @classmethod
-    def one_pass(cls, a: Feed, b: Feed) -> PairedFeed:
-        """Every example of two ordered feeds, once."""
-        return cls(a, b).between(0, max(a.stop, b.stop))
-
     @property
     def feeds(self) -> dict[str, Feed]:
         return {"a": self.a, "b": self.b}

@@ -6,12 +6,21 @@ from collections.abc import Iterable
 
 _FRACTION = re.compile(r"(^|[/_])(accuracy|exact_match|top\d+|data_wait)($|_)")
 _COST = re.compile(r"(^|[/_])(loss|fid|kid|fd|kd|error|l1|distance|perplexity|data_wait)($|_)")
-_FIRST = ("eval/knn_top1", "eval/top1", "eval/top5", "eval/bleu", "eval/exact_match", "eval/chrf")
+_FIRST = (
+    *("eval/knn_top1", "eval/top1", "eval/top5", "eval/bleu", "eval/exact_match", "eval/chrf"),
+    *("eval/error_a2b", "eval/error_b2a"),
+)
 UNTRAINED = "_untrained"  # ends the key of a score from before training
 _TITLES = {
     "eval/bleu": "BLEU",
     "eval/chrf": "chrF",
     "eval/count": "Examples evaluated",
+    "eval/cycle_error_a": "Reconstruction error, A",
+    "eval/cycle_error_b": "Reconstruction error, B",
+    "eval/error_a2b": "Error, A to B",
+    "eval/error_a2b_untranslated": "Error, A to B, untranslated",
+    "eval/error_b2a": "Error, B to A",
+    "eval/error_b2a_untranslated": "Error, B to A, untranslated",
     "eval/knn_top1": "kNN accuracy",
     "eval/knn_top1_untrained": "kNN accuracy, untrained",
     "eval/top1": "Top-1 accuracy",
@@ -83,4 +92,5 @@ def printable(text: str) -> str:
 
 
 def _is_score(key: str) -> bool:
-    return key.startswith("eval/") and "count" not in key and not key.endswith(UNTRAINED)
+    baseline = key.endswith((UNTRAINED, "_untranslated"))
+    return key.startswith("eval/") and "count" not in key and not baseline

@@ -88,8 +88,7 @@ class Translation(Workload):
         return PairedFeed(a, b, self._task.pool_size, self._task.penalty)
 
     def eval_feeds(self) -> dict[str, Stream]:
-        held_out = self.domains.eval
-        return {"eval": self._one_pass(held_out, self.settings.batch_size)} if held_out else {}
+        return {"eval": self._one_pass(self.settings.batch_size)} if self.domains.eval else {}
 
     def evaluate(self, outputs: dict[str, Arrays], runner: Runner, final: bool) -> Evaluation:
         """Errors are halved, so that black against white is 1."""
@@ -99,8 +98,8 @@ class Translation(Workload):
             for name in (f"error_{direction}", f"cycle_error_{source}"):
                 if name in errors:
                     metrics[f"eval/{name}"] = float(errors[name][: counts[source]].mean() / 2)
-        if self.domains.settings.aligned:
-            metrics["eval/error_untranslated"] = self._untranslated_error
+            if self.domains.settings.aligned:
+                metrics[f"eval/error_{direction}_untranslated"] = self._untranslated_error
         metrics |= {f"eval/count_{domain}": count for domain, count in counts.items()}
         metrics["eval/count"] = self.census.eval
         return Evaluation(metrics, [self._sheet(runner.task.network, each) for each in DIRECTIONS])
@@ -116,22 +115,19 @@ class Translation(Workload):
         run = shlex.quote(f"run={folder}")
         return [f"To translate images: python -m recipes.predict {run} input=DIR output=DIR"]
 
-    def _one_pass(self, sources: Mapping[str, Source], batch_size: int) -> PairedFeed:
-        return PairedFeed.one_pass(
-            *(Feed.one_pass(sources[d], self._eval_policies[d], batch_size) for d in DOMAINS)
-        )
+    def _one_pass(self, batch_size: int) -> PairedFeed:
+        return one_pass(self.domains.eval, self._eval_policies, batch_size)
 
     @cached_property
     def _untranslated_error(self) -> float:
-        """Between the halves of each pair. Against colour, grey stands for all three channels."""
-        batches = self._one_pass(self.domains.eval, 32).batches(Shard(), threads=1, prefetch=0)
-        gaps = [np.abs(b["a"] - b["b"])[b["mask"]].mean((1, 2, 3), np.float64) for b in batches]
-        return float(np.concatenate(gaps).mean() / 2)
+        batches = self._one_pass(32).batches(Shard(), threads=1, prefetch=0)
+        errors = [mean_errors(batch["a"], batch["b"])[batch["mask"]] for batch in batches]
+        return float(np.concatenate(errors).mean())
 
     @cached_property
     def _shown(self) -> Batch:
         """The same images at every evaluation."""
-        return _first(self._one_pass(self.domains.eval, _SHEET_EXAMPLES))
+        return _first(self._one_pass(_SHEET_EXAMPLES))
 
     def _sheet(self, network: Any, direction: str) -> Picture:
         source, target = DIRECTIONS[direction]
@@ -164,6 +160,14 @@ def policies(
     return {domain: replace(policy, channels=architecture.channels(domain)) for domain in DOMAINS}
 
 
+def one_pass(
+    sources: Mapping[str, Source], policies: Mapping[str, Policy], batch_size: int
+) -> PairedFeed:
+    """Every example of both domains once, in order."""
+    a, b = (Feed.one_pass(sources[domain], policies[domain], batch_size) for domain in DOMAINS)
+    return PairedFeed(a, b).between(0, max(a.stop, b.stop))
+
+
 def plan_groups(
     parameters: Mapping[str, Parameter],
 ) -> dict[str, tuple[dict[str, Parameter], list[str]]]:
@@ -180,6 +184,11 @@ def plan_groups(
 
 def is_aligned(settings: TranslationSettings) -> bool:
     return check_unpaired(settings.dataset).aligned
+
+
+def mean_errors(images: np.ndarray, others: np.ndarray) -> np.ndarray:
+    """For each pair, where black against white is 1. Against colour, grey is all three channels."""
+    return np.abs(images - others).mean((1, 2, 3), np.float64) / 2
 
 
 def to_bytes(images: np.ndarray) -> np.ndarray:

@@ -40,6 +40,10 @@ class DomainSettings(UnpairedSettings):
     domain: str = "a"
 
 
+class NoTrainingFolder(UserError):
+    """Only training needs one."""
+
+
 def domain_of(settings: DatasetSettings) -> str:
     if not isinstance(settings, DomainSettings):
         raise UserError(
@@ -102,8 +106,8 @@ class Unpaired(Folder):
         for split, names in _FOLDER_NAMES.items():
             if found := next(filter(None, (self._own(root / name) for name in names)), None):
                 folders[split] = found
-        if "train" not in folders:
-            raise UserError(
+        if "train" not in folders and self.settings.train_split.partition("[")[0] == "train":
+            raise NoTrainingFolder(
                 f"{root} has no folder train{self.settings.domain.upper()}.\n"
                 "Give a dataset.path that holds trainA and trainB, or name any two folders with "
                 "dataset.a_path and dataset.b_path."

@@ -1,0 +1,33 @@
+"""The Inception network of 2015 in whose features FID and KID are usually reported."""
+
+from collections.abc import Callable
+from pathlib import Path
+
+import numpy as np
+import torch
+from torch_fidelity.feature_extractor_inceptionv3 import (
+    URL_INCEPTION_V3,
+    FeatureExtractorInceptionV3,
+)
+
+from framework.config.schema import HardwareSettings
+from framework.engines.lightning.inference import on_arrays
+from framework.errors import UserError
+
+TITLE = "inception-v3-compat"  # torch-fidelity's name for it
+PREPROCESSING = {"image_size": 299, "resize": "TensorFlow 1's bilinear, without antialiasing"}
+
+
+def inception_features(hardware: HardwareSettings) -> Callable[[np.ndarray], np.ndarray]:
+    """A function from uint8 images [B,H,W,3] to features [B,2048]."""
+    try:
+        network = FeatureExtractorInceptionV3(TITLE, ["2048"], verbose=True)
+    except (OSError, EOFError, RuntimeError) as error:
+        place = Path(torch.hub.get_dir(), "checkpoints")
+        raise UserError(
+            f"Inception's weights could not be downloaded or read: {error}.\n"
+            f"Fetch {URL_INCEPTION_V3} and put it in {place}, or use another extractor: "
+            "extractor.library=huggingface extractor.name=facebook/dinov2-small."
+        ) from error
+    function = on_arrays(network, lambda net, x: {"features": net(x.byte())[0]}, hardware)
+    return lambda images: function(images)["features"]
