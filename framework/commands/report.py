@@ -30,9 +30,9 @@ def report(settings: ReportSettings) -> Path:
     real = [run for run in runs if not run.settings.get("debug")] or runs
     if len(real) < len(runs):
         remarks.append(f"The tables leave out {len(runs) - len(real)} made with debug=true.")
-    recipes = sorted({_recipe(run) for run in real})
+    recipes = sorted({run.recipe for run in real})
     comparisons = [
-        _compare([run for run in real if _recipe(run) == name], settings) for name in recipes
+        _compare([run for run in real if run.recipe == name], settings) for name in recipes
     ]
 
     folder = output_folder(settings, place.resolve().name, str(place.resolve()))
@@ -45,7 +45,7 @@ def report(settings: ReportSettings) -> Path:
 
     _log.info("%s: %s", printable(title), tally(runs))
     if listed := [run for run in runs if len(runs) <= _MOST_LISTED or run.status != "finished"]:
-        _log.info("\n%s", grid_text(wording.statuses(listed)))
+        _log.info("\n%s", grid_text(wording.statuses(listed, comparisons)))
     if any(run.status in ("dead", "paused") for run in runs):
         _log.info("To continue a dead or paused run, repeat its command.")
     for remark in remarks:
@@ -111,17 +111,13 @@ def _compare(runs: list[Run], settings: ReportSettings) -> Comparison:
     return compare(
         runs,
         keys,
-        title=_recipe(runs[0]),
+        title=runs[0].recipe,
         implied=implied(keys, runs),
         metric=metric,
         direction=None if direction == "auto" else direction,
         also=settings.also and [key for key in settings.also if key in scored],
         over=settings.over,
     )
-
-
-def _recipe(run: Run) -> str:
-    return str(run.settings.get("recipe"))
 
 
 def _commonest(values: Iterable[str | None]) -> str | None:

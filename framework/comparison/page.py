@@ -36,7 +36,7 @@ def write_comparison_page(
         remarks=remarks,
         sections=[_section(comparison) for comparison in comparisons],
         hues=_HUES,
-        statuses=wording.statuses(runs),
+        statuses=wording.statuses(runs, comparisons),
         links=[_link(run, path.parent) for run in runs],
     )
 

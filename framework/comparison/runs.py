@@ -32,6 +32,10 @@ class Run:
     sibling: int = 1
 
     @property
+    def recipe(self) -> str:
+        return str(self.settings.get("recipe"))
+
+    @property
     def data(self) -> tuple[tuple[str, str], ...]:
         """Pairs like ("training data", its fingerprint)."""
         keys = sorted(key for key in self.identity if key.startswith(_DATA))

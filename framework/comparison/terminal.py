@@ -4,12 +4,23 @@ import unicodedata
 
 from framework.comparison import wording
 from framework.comparison.table import Comparison
+from framework.evaluation.exhibits import Table
 from framework.evaluation.formatting import printable
 
 
 def comparison_text(comparison: Comparison) -> str:
     lines = [wording.caption(comparison), *wording.notes(comparison)]
     return "\n".join([grid_text(wording.ranking(comparison)), *map(printable, lines)])
+
+
+def table_text(table: Table, most: int) -> str:
+    """Of a longer table, the first and the last rows."""
+    rows = table.rows
+    if len(rows) > most:
+        gap = [f"({len(rows) - most + 2:,} more)", *[""] * (len(table.columns) - 1)]
+        rows = [*rows[: most // 2 - 1], gap, *rows[1 - most // 2 :]]
+    cells = [[wording.Cell(text, 0 if _is_figure(text) else None) for text in row] for row in rows]
+    return grid_text(wording.Grid(table.columns, cells))
 
 
 def grid_text(grid: wording.Grid) -> str:
@@ -22,6 +33,10 @@ def grid_text(grid: wording.Grid) -> str:
         pads = [" " * (width - _width(cell)) for cell in cells]
         columns.append([p + c if right else c + p for c, p in zip(cells, pads, strict=True)])
     return "\n".join("  ".join(line).rstrip() for line in zip(*columns, strict=True))
+
+
+def _is_figure(text: str) -> bool:
+    return not text.strip("0123456789,.%")
 
 
 def _width(text: str) -> int:

@@ -34,13 +34,14 @@ def ranking(comparison: Comparison) -> Grid:
     lines = []
     for row, score in zip(rows, scores, strict=True):
         rank = None if score is None else scores.index(score) + 1  # equal scores share one
+        best = rank == 1 and len(rows) > 1 and not comparison.is_flagged(row)
         data = row.data + " (!)" * comparison.is_flagged(row)
         lines.append(
             [
                 Cell(str(rank or ABSENT), rank),
                 *(_setting(row.settings[key]) for key in columns),
                 *[Cell(data or ABSENT)] * with_data,
-                _metric(row, metrics[0])._replace(best=rank == 1 and len(rows) > 1),
+                _metric(row, metrics[0])._replace(best=best),
                 *(_metric(row, key) for key in metrics[1:]),
                 Cell(str(len(row.finished)), len(row.finished)),
                 *[Cell(row.statuses)] * with_status,
@@ -50,13 +51,17 @@ def ranking(comparison: Comparison) -> Grid:
     return Grid(header, lines)
 
 
-def statuses(runs: Sequence[Run]) -> Grid:
-    rows = [
-        [Cell(run.status), Cell(progress(run), run.step), Cell(run.name), Cell(cause(run))]
-        for run in runs
-    ]
-    width = 4 if any(map(cause, runs)) else 3
-    return Grid(["status", "step", "run", "cause"][:width], [row[:width] for row in rows])
+def statuses(runs: Sequence[Run], comparisons: Sequence[Comparison]) -> Grid:
+    """A folder's name is a hash, so each run also shows what sets it apart."""
+    keys = {each.title: [*each.columns, *each.over] for each in comparisons}
+    rows = []
+    for run in runs:
+        own = _assignments(run.settings, keys.get(run.recipe, []))
+        texts = run.name, " ".join(own), cause(run)
+        rows.append([Cell(run.status), Cell(progress(run), run.step), *map(Cell, texts)])
+    width = 5 if any(map(cause, runs)) else 4
+    header = ["status", "step", "run", "settings", "cause"]
+    return Grid(header[:width], [row[:width] for row in rows])
 
 
 def progress(run: Run) -> str:
@@ -69,7 +74,7 @@ def cause(run: Run) -> str:
 
 def label(comparison: Comparison, row: Row) -> str:
     """The row in one line, for a legend."""
-    parts = [f"{key}={_setting(row.settings[key]).text}" for key in comparison.columns]
+    parts = _assignments(row.settings, comparison.columns)
     parts += [f"data {row.data}"] * (len(comparison.data) > 1 and bool(row.data))
     return ", ".join(parts) or row.runs[0].name
 
@@ -105,6 +110,12 @@ def setting_text(value: Any) -> str:
     if isinstance(value, bool):
         return str(value).lower()
     return ABSENT if value is None else str(value)
+
+
+def _assignments(settings: dict[str, Any], keys: Sequence[str]) -> list[str]:
+    return [
+        f"{key}={_setting(settings[key]).text}" for key in keys if settings.get(key) is not None
+    ]
 
 
 def _setting(value: Any) -> Cell:

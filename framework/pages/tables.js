@@ -24,7 +24,7 @@ for (const button of document.querySelectorAll("th button")) {
 }
 
 for (const section of document.querySelectorAll(".comparison")) {
-  const lines = [...section.querySelectorAll("g[data-row]")];
+  const lines = [...section.querySelectorAll("g[data-row], .legend span")];
   for (const box of section.querySelectorAll("tr input")) {
     const row = box.closest("tr");
     const isOwn = (line) => line.dataset.row === row.dataset.row;

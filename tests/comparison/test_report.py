@@ -3,7 +3,6 @@ import logging
 import math
 import re
 import shutil
-import sys
 
 import numpy as np
 import pytest
@@ -15,6 +14,7 @@ from framework.comparison.sweeps import Outcome, ranked_table
 from framework.config.recipes.report import ReportSettings
 from tests import commands
 from tests.comparison.folders import make_run
+from tests.imports import telling_imports
 
 COLD, WARM = "task.temperature=0.1", "task.temperature=0.5"
 SCORES = {COLD: [0.61, 0.64, 0.7], WARM: [0.8, 0.83, 0.77]}
@@ -73,14 +73,10 @@ class Report:
 
 
 def test_the_command_ranks_over_seeds_without_an_engine(grid, tmp_path):
-    script = (
-        "import atexit, runpy, sys; heavy = {'torch', 'tensorflow', 'matplotlib', 'numba'};"
-        "atexit.register(lambda: sys.stderr.write(str(heavy & set(sys.modules))));"
-        "runpy.run_module('recipes.report', run_name='__main__')"
-    )
+    command = telling_imports("report", "matplotlib", "numba")
     before = {path: path.stat().st_mtime_ns for path in grid.rglob("*")}
-    done = commands.run("runs=runs", cwd=tmp_path, command=(sys.executable, "-c", script))
-    assert done.stderr == "set()"
+    done = commands.run("runs=runs", cwd=tmp_path, command=command)
+    assert done.stderr == ""
     assert re.search(r"^1 +0.5 +80.00% ± 3.00 .* 3\n2 +0.1 +65.00% ± 4.58 ", done.stdout, re.M)
     names = {path.name for path in commands.folder_of(done).iterdir()}
     assert names >= {"report.html", "table.md", "table.tex", "table.csv", "runs.csv"}
@@ -113,7 +109,7 @@ def test_each_status_and_only_finished_runs_are_averaged(runs):
     made = Report(runs)
     assert {row["run"]: row["status"] for row in made.runs} == {name: name for name in statuses}
     assert made.column("eval/knn_top1 mean") == ["0.4"] and made.column("unfinished") == ["4"]
-    assert re.search(r"failed +20 of 40 +failed +The loss is nan.\n", made.text)
+    assert re.search(r"failed +20 of 40 +failed +seed=4 +The loss is nan.\n", made.text)
     folders[1].release()
     assert "1 paused, 2 dead" in Report(runs).text
 

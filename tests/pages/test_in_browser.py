@@ -7,6 +7,7 @@ from framework.commands.report import report
 from framework.config.recipes.report import ReportSettings
 from framework.evaluation.exhibits import Picture, Table
 from framework.runs.report import write_report
+from tests.audit.checks import Checked, save, scene
 from tests.browser import chromium
 from tests.comparison.folders import make_run
 
@@ -44,10 +45,14 @@ def pages(tmp_path_factory):
         exhibits=[(2, exhibit) for exhibit in exhibits],
     )
     many = report(ReportSettings("report", str(root / "runs"), run_dir=str(root / "out")))
-    return {"run": odd.path / "report.html", "comparison": many / "report.html"}
+    for seed, name in enumerate([HOSTILE, "plain"]):
+        save(scene(seed), root / "photos" / name / "a.png")
+    checked = Checked(root / "check", "dataset=folder", f"dataset.path={root}/photos")
+    folders = {"run": odd.path, "comparison": many, "check": checked.folder}
+    return {kind: folder / "report.html" for kind, folder in folders.items()}
 
 
-@pytest.mark.parametrize("kind", ["run", "comparison"])
+@pytest.mark.parametrize("kind", ["run", "comparison", "check"])
 def test_a_page_is_quiet_offline_and_shows_text_as_text(tab, pages, kind):
     tab.resize(400, 800)
     tab.open(pages[kind])

@@ -4,6 +4,8 @@ from __future__ import annotations
 
 import os
 from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from contextvars import ContextVar
 from functools import cached_property
 from pathlib import Path
 from typing import NamedTuple
@@ -29,6 +31,24 @@ class ImageFile(NamedTuple):
         """The first folder in its name; empty for a file that lies in none."""
         folder, slash, _ = self.name.partition("/")
         return folder if slash else ""
+
+
+class Skipped(NamedTuple):
+    unreadable: dict[str, str]  # the cause, by path
+    other_files: set[str]  # without an image's extension
+
+
+_skipped: ContextVar[Skipped | None] = ContextVar("skipped", default=None)
+
+
+@contextmanager
+def noting_skipped() -> Iterator[Skipped]:
+    """Inside, a scan goes on past an empty file or a broken link, so that all can be listed."""
+    token = _skipped.set(skipped := Skipped({}, set()))
+    try:
+        yield skipped
+    finally:
+        _skipped.reset(token)
 
 
 def _visible(folder: str | Path) -> list[os.DirEntry[str]]:
@@ -70,10 +90,20 @@ def _scan(folder: str, prefix: str, above: frozenset[int]) -> Iterator[ImageFile
             try:
                 status = entry.stat()
             except OSError as error:
-                raise _unreadable(entry.path, error.strerror) from error
-            if not status.st_size:
-                raise _unreadable(entry.path, "it is empty")
-            yield ImageFile(entry.path, prefix + name, status.st_size, _identity(status))
+                _refuse(entry.path, str(error.strerror))
+                continue
+            if status.st_size:
+                yield ImageFile(entry.path, prefix + name, status.st_size, _identity(status))
+            else:
+                _refuse(entry.path, "it is empty")
+        elif skipped := _skipped.get():
+            skipped.other_files.add(entry.path)
+
+
+def _refuse(path: str, cause: str) -> None:
+    if (skipped := _skipped.get()) is None:
+        raise _unreadable(path, cause)
+    skipped.unreadable[path] = cause
 
 
 def _identity(status: os.stat_result) -> int:

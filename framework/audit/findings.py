@@ -1,0 +1,64 @@
+"""What an audit returns, and what audits of any kind of data share."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field, replace
+from typing import NamedTuple, TypeVar
+
+import numpy as np
+
+from framework.config.dataset import DatasetSettings
+from framework.errors import UserError
+from framework.evaluation.exhibits import Picture, Table
+
+# A problem stops a run or falsifies its scores. A warning may harm it. A note is for judging it.
+LEVELS = ("problem", "warning", "note")
+TRAIN, EVAL, TEST = "training", "evaluation", "test"
+
+_Dataset = TypeVar("_Dataset", bound=DatasetSettings)
+_Opened = TypeVar("_Opened")
+
+
+class Case(NamedTuple):
+    split: str
+    example: str  # a file's path, a sentence, or a position in the split
+    detail: str = ""
+
+
+class Finding(NamedTuple):
+    level: str
+    kind: str  # a fixed word, for scripts
+    message: str
+    cases: Sequence[Case] = ()
+
+
+@dataclass
+class Audit:
+    counts: dict[str, int] = field(default_factory=dict)  # by split
+    eval_name: str | None = None
+    findings: list[Finding] = field(default_factory=list)
+    tables: list[Table] = field(default_factory=list)
+    pictures: list[Picture] = field(default_factory=list)
+
+    def add(self, level: str, kind: str, cases: Sequence[Case], message: str) -> None:
+        """A finding, if it has any case. `{n}` in the message is how many it has."""
+        if cases:
+            message = message.replace("{n}", f"{len(cases):,}")
+            self.findings.append(Finding(level, kind, message, cases))
+
+
+def open_test(dataset: _Dataset, opener: Callable[[_Dataset], _Opened]) -> _Opened | None:
+    """The test split is audited too, since it will be scored in the end, unless one was chosen."""
+    if dataset.eval_split is not None:
+        return None
+    try:
+        return opener(replace(dataset, eval_split="test"))
+    except UserError:
+        return None
+
+
+def spread(values: np.ndarray) -> str:
+    """The least, the median and the most."""
+    if not len(values):
+        return "-"
+    low, middle, high = np.percentile(values, (0, 50, 100), method="lower")
+    return f"{low:,}" if low == high else f"{low:,} / {middle:,} / {high:,}"

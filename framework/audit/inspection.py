@@ -1,0 +1,123 @@
+"""Decoding every image of a split, as training would, and keeping a few facts about each."""
+
+import hashlib
+import warnings
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+
+import numpy as np
+from PIL import ExifTags, Image
+from tqdm import tqdm
+
+from framework.audit.findings import Case
+from framework.data.source import Source
+from framework.data.sources.files import FileSource
+from framework.errors import UserError
+
+THUMBNAIL = 16  # pixels on a side
+_CHUNK = 64
+_FACTS = np.dtype(
+    [
+        ("height", np.int32),  # 0 if the image cannot be read
+        ("width", np.int32),
+        ("label", np.int64),
+        ("digest", "V16"),  # of the decoded pixels
+        ("plain", np.bool_),  # every pixel is the same
+        ("colour", np.uint8, 3),  # the mean
+        ("thumbnail", np.uint8, (THUMBNAIL, THUMBNAIL)),  # grey
+    ]
+)
+
+
+@dataclass(frozen=True)
+class Inspected:
+    name: str
+    source: Source
+    facts: np.ndarray  # [N] of _FACTS
+    modes: list[str]
+    errors: dict[int, str]
+
+    @property
+    def readable(self) -> np.ndarray:
+        return np.flatnonzero(self.facts["height"])
+
+    def example(self, index: int) -> str:
+        if isinstance(self.source, FileSource):
+            return self.source.files[index].path
+        return f"{self.name} example {index}"
+
+    def case(self, index: int, detail: str = "") -> Case:
+        return Case(self.name, self.example(index), detail)
+
+    def class_of(self, index: int) -> str:
+        label = self.facts["label"][index]
+        return self.source.classes[label] if 0 <= label < len(self.source.classes) else ""
+
+
+def inspect(name: str, source: Source, threads: int) -> Inspected:
+    count = len(source)
+    split = Inspected(name, source, np.zeros(count, _FACTS), [""] * count, {})
+
+    def look_at(indices: range) -> int:
+        for index in indices:
+            _look_at(split, index)
+        return len(indices)
+
+    chunks = (range(start, min(start + _CHUNK, count)) for start in range(0, count, _CHUNK))
+    pool = ThreadPoolExecutor(threads)
+    bar = tqdm(total=count, desc=f"Reading {name}", unit="image", leave=False, disable=None)
+    try:
+        with bar, warnings.catch_warnings(action="ignore"):  # Pillow's, which name no file
+            for done in pool.map(look_at, chunks):
+                bar.update(done)
+    finally:
+        pool.shutdown(cancel_futures=True)
+    return split
+
+
+def as_bytes(pixels: np.ndarray) -> Image.Image:
+    """Decoded pixels [H,W,1 or 3] of either depth as an 8-bit Pillow image."""
+    pixels = (pixels >> 8).astype(np.uint8) if pixels.dtype == np.uint16 else pixels
+    return Image.fromarray(pixels[..., 0] if pixels.shape[-1] == 1 else pixels)
+
+
+def _look_at(split: Inspected, index: int) -> None:
+    try:
+        pixels, label = split.source[index]
+    except Exception as error:  # a user's class may raise anything
+        cause = str(error).partition("\n")[0] if isinstance(error, UserError) else repr(error)
+        split.errors[index] = cause.removeprefix(split.example(index)).strip(" .")
+        return
+    small = as_bytes(pixels).resize((THUMBNAIL, THUMBNAIL), Image.Resampling.BOX)
+    digest = hashlib.sha256(str(pixels.shape).encode())
+    digest.update(pixels.data)
+    grey = small.convert("L")
+    low, high = grey.getextrema()
+    split.facts[index] = (
+        *pixels.shape[:2],
+        label,
+        digest.digest()[:16],
+        low == high and (pixels == pixels[0, 0]).all(),
+        small.resize((1, 1), Image.Resampling.BOX).getpixel((0, 0)),
+        np.asarray(grey),
+    )
+    split.modes[index] = _mode(split, index, pixels)
+
+
+def _mode(split: Inspected, index: int, pixels: np.ndarray) -> str:
+    """How the image is stored, where a file can tell; else how it arrives."""
+    words = ["grey" if pixels.shape[-1] == 1 else "RGB"]
+    if isinstance(split.source, FileSource):
+        with Image.open(split.example(index)) as image:
+            names = {"1": "1-bit", "L": "grey", "LA": "grey and alpha", "P": "palette"}
+            plain = image.mode[0] in "IF"
+            words = [str(image.format), words[0] if plain else names.get(image.mode, image.mode)]
+            words += ["turned by EXIF"] * _is_turned(image)
+    return " ".join(words + ["16-bit"] * (pixels.dtype == np.uint16))
+
+
+def _is_turned(image: Image.Image) -> bool:
+    try:  # without the tags in its header, asking a PNG for them would decode it again
+        return "exif" in image.info and image.getexif().get(ExifTags.Base.Orientation, 1) != 1
+    except Exception:  # damaged tags spoil no picture
+        return False

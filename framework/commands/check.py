@@ -1,0 +1,143 @@
+"""`recipes.check`: what is in a dataset, what is wrong with it, and what a network will see."""
+
+import json
+import logging
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import asdict, replace
+from pathlib import Path
+
+from framework.audit.findings import LEVELS, Audit, Finding
+from framework.commands.output import output_folder, write_csv
+from framework.comparison.terminal import table_text
+from framework.config.recipes.cyclegan import TranslationSettings
+from framework.config.recipes.seq2seq import SequenceSettings
+from framework.config.schema import ImageSettings, Settings
+from framework.evaluation.formatting import printable
+from framework.evaluation.pictures import png_bytes
+from framework.files import replacing, write_text
+from framework.pages.render import write_page
+
+_log = logging.getLogger(__name__)
+_TOLD_CASES, _TOLD_ROWS, _SHOWN_CASES, _TOLD_WIDTH = 5, 12, 200, 300
+_SHEETS = ("contact_sheet*.png", "views*.png", "near_copies.png")
+
+
+def check(settings: Settings) -> Path:
+    name = settings.dataset.name
+    key = [settings.recipe, asdict(settings.dataset), settings.data_dir]
+    folder = output_folder(replace(settings, recipe="check"), name, key)
+    with _held_back_warnings() as warned:
+        audit = _audit(settings)
+    audit.findings += [Finding("warning", "reading", message) for message in warned]
+    audit.findings.sort(key=lambda finding: LEVELS.index(finding.level))
+    title = name if settings.dataset.path is None else f"{name}: {settings.dataset.path}"
+    about = (
+        f"As recipes.{settings.recipe} would read it, evaluating on {audit.eval_name or 'nothing'}."
+    )
+    _write(folder, audit, settings.recipe)
+    write_page(
+        folder / "report.html",
+        "check.html",
+        sortable=True,
+        title=title,
+        about=about,
+        verdict=_verdict(audit),
+        audit=audit,
+        most=_SHOWN_CASES,
+    )
+    _log.info("%s\n%s", printable(title), printable(about))
+    _tell(audit)
+    _log.info("\n%s.\nPictures and tables: %s", _verdict(audit), folder / "report.html")
+    return folder
+
+
+def _audit(settings: Settings) -> Audit:
+    """Each kind of data brings its own slow imports."""
+    if isinstance(settings, SequenceSettings):
+        from framework.audit.text import audit_text
+
+        return audit_text(settings)
+    from framework.audit.images import audit_domains, audit_images
+
+    if isinstance(settings, TranslationSettings):
+        return audit_domains(settings)
+    assert isinstance(settings, ImageSettings)
+    return audit_images(settings)
+
+
+@contextmanager
+def _held_back_warnings() -> Iterator[dict[str, None]]:
+    """What the readers warn of becomes a finding, and is told once, with the others."""
+    messages: dict[str, None] = {}
+
+    class Keeper(logging.Handler):
+        def emit(self, record: logging.LogRecord) -> None:
+            if record.levelno >= logging.WARNING:
+                messages[record.getMessage()] = None
+            else:
+                logging.getLogger("framework").handle(record)
+
+    loggers, keeper = [logging.getLogger(f"framework.{x}") for x in ("data", "augment")], Keeper()
+    for logger in loggers:
+        logger.addHandler(keeper)
+        logger.propagate = False
+    try:
+        yield messages
+    finally:
+        for logger in loggers:
+            logger.removeHandler(keeper)
+            logger.propagate = True
+
+
+def _write(folder: Path, audit: Audit, recipe: str) -> None:
+    for stale in (path for pattern in _SHEETS for path in folder.glob(pattern)):
+        stale.unlink()
+    for picture in audit.pictures:
+        with replacing(folder / f"{picture.name}.png") as partial:
+            partial.write_bytes(png_bytes(picture.image))
+    cases = [
+        (finding.level, finding.kind, *case)
+        for finding in audit.findings
+        for case in finding.cases or [("", "", finding.message)]
+    ]
+    write_csv(folder / "findings.csv", [("level", "kind", "split", "example", "detail"), *cases])
+    record = {
+        "format": 1,
+        "recipe": recipe,
+        "counts": audit.counts,
+        "problems": sum(finding.level == "problem" for finding in audit.findings),
+        "findings": [
+            {
+                "level": each.level,
+                "kind": each.kind,
+                "count": len(each.cases),
+                "message": each.message,
+            }
+            for each in audit.findings
+        ],
+    }
+    write_text(folder / "check.json", json.dumps(record, indent=2) + "\n")
+
+
+def _tell(audit: Audit) -> None:
+    for table in audit.tables:
+        if table.name != "tokens":  # too wide for a terminal
+            _log.info("\n%s\n%s", table.caption, table_text(table, _TOLD_ROWS))
+    for finding in audit.findings:
+        _log.info("\n%s: %s", finding.level.capitalize(), printable(finding.message))
+        told = finding.cases[: _TOLD_CASES if finding.level != "note" else 1]
+        for case in told:
+            detail = case.detail[:_TOLD_WIDTH]
+            _log.info("  %s", printable(": ".join(filter(None, (case.example, detail)))))
+        if more := len(finding.cases) - len(told):
+            _log.info("  and %s more in findings.csv", f"{more:,}")
+
+
+def _verdict(audit: Audit) -> str:
+    counts = [sum(finding.level == level for finding in audit.findings) for level in LEVELS[:2]]
+    problems, warnings = (
+        f"{count or 'no'} {level}{'s' * (count != 1)}"
+        for count, level in zip(counts, LEVELS, strict=False)
+    )
+    return f"Found {problems} and {warnings}"
