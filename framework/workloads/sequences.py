@@ -52,8 +52,8 @@ class SequenceToSequence(Workload):
         problem = open_problem(settings.dataset, settings.data_dir)
         self._train, held = open_corpora(problem)
         self._eval = held.corpus if held else None
-        if settings.init_from:
-            vocabulary = _codec_of(settings.init_from).vocabulary  # which its embeddings belong to
+        if settings.init_from:  # whose embeddings mean nothing under another vocabulary
+            vocabulary = Codec.restore(read_weights(settings.init_from).preprocessing).vocabulary
         else:
             vocabulary = learn_vocabulary(settings.dataset, self._train, problem.data_dir)
         self._codec = Codec(vocabulary, problem.modality, self._task.max_length, problem.patch)
@@ -169,10 +169,3 @@ class SequenceToSequence(Workload):
         size = settings.batch_size
         buckets = make_buckets(inputs.lengths, targets.lengths, usable, size, self._task.buckets)
         return TokenFeed(inputs, targets, buckets, size, 0, 0, settings.seed, settings.accumulate)
-
-
-def _codec_of(run: str) -> Codec:
-    weights = read_weights(run)
-    if not isinstance(weights.architecture, TransformerArchitecture):
-        raise UserError(f"init_from={run} holds no Transformer.\nGive a run of recipes.seq2seq.")
-    return Codec.restore(weights.preprocessing)

@@ -6,7 +6,7 @@ defaults:
   - _self_
 
 batch_size: 512
-epochs: 2
+epochs: 3
 optimizer:
   warmup_steps: 100
 task:

@@ -1,6 +1,7 @@
 """The settings of `recipes.seq2seq`."""
 
-from dataclasses import dataclass, field
+from collections.abc import Collection
+from dataclasses import dataclass, field, replace
 from typing import ClassVar
 
 from omegaconf import MISSING
@@ -10,6 +11,8 @@ from framework.config.network import NetworkSettings
 from framework.config.schema import Settings, TaskSettings
 from framework.config.search import SearchSettings, check_search
 from framework.config.values import check_choice, check_range, require
+from framework.errors import UserError
+from framework.runs.weights import read_weights
 
 LAYER_NORM_EPSILON = 1e-6
 
@@ -103,6 +106,19 @@ class SequenceSettings(Settings):
 
     dataset: ProblemSettings = field(default_factory=ProblemSettings)
     model: TransformerSettings = field(default_factory=TransformerSettings)
+
+    def fill_in(self, given: Collection[str]) -> None:
+        """`init_from` brings its model, but for the code that it names."""
+        if not self.init_from or "://" in self.init_from:
+            return
+        saved = read_weights(self.init_from).architecture
+        if not isinstance(saved, TransformerArchitecture):
+            raise UserError(
+                f"init_from={self.init_from} holds no Transformer.\nGive a run of recipes.seq2seq."
+            )
+        if "model" not in given:
+            own = {key: x for key, x in vars(self.model).items() if f"model.{key}" in given}
+            self.model = replace(saved.model, **own | {"_target_": self.model._target_})
 
     def check(self) -> None:
         self.dataset.check()

@@ -1,5 +1,6 @@
 """Runs any task under a distribution strategy: one compiled step, several to a call."""
 
+import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Any
@@ -19,7 +20,7 @@ from framework.engines.tensorflow.weights import export_weights, import_weights
 from framework.errors import lost_ranks, out_of_memory
 from framework.runs.job import Job
 from framework.runs.weights import check_arrays
-from framework.targets import locate
+from framework.targets import locate_task
 
 _UNREACHABLE = (tf.errors.UnavailableError, tf.errors.AbortedError, tf.errors.CancelledError)
 
@@ -29,7 +30,7 @@ class Runner:
         settings = job.settings
         self._job, self._rank, self._strategy = job, peers.rank, peers.strategy
         self._dtype = tf.float64 if settings.precision == "float64" else tf.float32
-        task_class = locate(settings.task._target_, "task._target_", "tensorflow")
+        task_class = locate_task(settings.task._target_, "tensorflow", Task)
         with self._strategy.scope():
             self.task: Task = task_class(settings, job.workload.architecture)
             self.optimizers = {
@@ -41,16 +42,21 @@ class Runner:
         self._metric_keys: list[str] = []  # known once the step has been traced
         self._step, self._infer = self._on_replicas(self._train), self._on_replicas(self._outputs)
         self._steps = tf.function(self._loop, autograph=False)
+        self._step_by_shape = tf.function(self._step, autograph=False)
         self._next_outputs = tf.function(self._gathered_outputs, autograph=False)
 
     def fit(self, feed: Stream, monitor: Monitor) -> None:
-        step, going = feed.start, True
+        step, going, hardware = feed.start, True, self._job.settings.hardware
+        columns = feed.columns(self._strategy.num_replicas_in_sync).values()
+        compiled = hardware.compile or hardware.name == "tpu"
+        by_shape = compiled and any(None in column.shape for column in columns)
+        steps = self._one_by_one if by_shape else self._steps
         with self._batches(feed) as batches:
             while going:
                 # Of one length whatever the count, so that the loop is traced once.
-                count, most = monitor.span(), self._job.settings.hardware.steps_per_call or 1
+                count, most = monitor.span(), hardware.steps_per_call or 1
                 rates = [self._job.schedule.rate(step + index) for index in range(most)]
-                table, waited = self._steps(
+                table, waited = steps(
                     batches, tf.constant(step), tf.constant(count), tf.constant(rates, self._dtype)
                 )
                 rows = [
@@ -140,6 +146,23 @@ class Runner:
             lambda index, *_: index < count, body, first, parallel_iterations=1
         )
         return table.stack(), waited
+
+    def _one_by_one(
+        self,
+        batches: tf.distribute.DistributedIterator,
+        start: tf.Tensor,
+        count: tf.Tensor,
+        rates: tf.Tensor,
+    ) -> tuple[tf.Tensor, float]:
+        """`_loop` for batches of several shapes. Taken eagerly, each has a static one for XLA."""
+        rows, waited = [], 0.0
+        for index in range(int(count)):
+            asked = time.perf_counter()
+            batch = next(batches)
+            waited += time.perf_counter() - asked
+            metrics = self._step_by_shape(batch, start + index, rates[index])
+            rows.append(self._strategy.experimental_local_results(metrics)[0])
+        return tf.stack(rows), waited
 
     def _train(self, batch: Tensors, step: tf.Tensor, rate: tf.Tensor) -> tf.Tensor:
         """One replica's step. Returns the metrics of the global batch."""

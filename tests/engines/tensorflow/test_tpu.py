@@ -124,7 +124,8 @@ def test_the_whole_step_compiles_once_under_xla_with_static_shapes(case, precisi
     outputs = runner.infer(job.feed("eval"))
 
     assert sum(batch["mask"].sum() for batch in outputs) == job.feed("eval").examples
-    assert runner._steps.experimental_get_tracing_count() == 1
+    one_shape = len(shapes_in(job.feed("train"))) == 1  # else the loop over steps is Python's
+    assert runner._steps.experimental_get_tracing_count() == int(one_shape)
     for function, split in ((runner._step, "train"), (runner._infer, "eval")):
         traces = function._list_all_concrete_functions()
         assert len(traces) == len(shapes_in(job.feed(split)))

@@ -1,0 +1,164 @@
+import gzip
+import hashlib
+import json
+
+import pytest
+
+import framework
+from framework.data.text import multi30k
+from framework.data.text.splits import open_corpora, open_problem, open_split
+from tests.data.sources.server import serving
+
+EN = ['"Hello," he said.', "a\u2028b\x0cc", "Third"]
+DE = ["„Hallo“, sagte er.", "x\x85y", "Dritte"]
+LANGUAGES = ("dataset.source=en", "dataset.target=de")
+
+
+def problem(*overrides, data_dir="data"):
+    return open_problem(framework.compose("seq2seq", overrides).dataset, data_dir)
+
+
+def train_of(path, *overrides):
+    chosen = problem("dataset=parallel", f"dataset.path={path}", "dataset.holdout=0", *overrides)
+    corpus, held = open_corpora(chosen)
+    assert held is None
+    return corpus.inputs, corpus.targets
+
+
+def write(folder, files):
+    for name, content in files.items():
+        data = content if isinstance(content, bytes) else content.encode()
+        (folder / name).write_bytes(gzip.compress(data) if name.endswith(".gz") else data)
+
+
+def json_lines(make):
+    return "".join(json.dumps(make(a, b)) + "\n" for a, b in zip(EN, DE, strict=True))
+
+
+@pytest.mark.parametrize(
+    "files",
+    [
+        {"train.en": "\ufeff" + "\r\n".join(EN), "train.de.gz": "\n".join(DE) + "\n"},
+        {"train.tsv": "".join(f"{a}\t{b}\tcredit\n" for a, b in zip(EN, DE, strict=True)) + "\n"},
+        {"train.tsv.gz": "DE\ten\n" + "".join(f"{b}\t{a}\n" for a, b in zip(EN, DE, strict=True))},
+        {"train.jsonl": json_lines(lambda a, b: {"de": b, "en": a})},
+        {"train.jsonl": json_lines(lambda a, b: {"translation": {"de": b, "en": a}})},
+    ],
+)
+def test_every_layout_gives_the_same_pairs(files, tmp_path):
+    write(tmp_path, files)
+    assert train_of(tmp_path, *LANGUAGES) == (EN, DE)
+    if len(files) == 1:
+        assert train_of(tmp_path / next(iter(files)), *LANGUAGES) == (EN, DE)
+
+
+@pytest.mark.parametrize(
+    ("files", "message"),
+    [
+        (
+            {"train.en": "a\nb\nc\n", "train.de": "x\ny\n"},
+            r"train.en has 3 .*train.de has 2.*line 3",
+        ),
+        ({"train.en": "", "train.de": ""}, r"train.en is empty"),
+        ({"train.en": "a\nb\n", "train.de": b"x\ngr\xfcn\n"}, r"train.de, line 2: the byte 0xfc"),
+        ({"train.en": "a\n".encode("utf-16"), "train.de": "x\n"}, r"train.en, line 1: .*UTF-16"),
+        ({"train.en": "a\rb\r", "train.de": "x\ry\r"}, r"train.en, line 1: carriage returns"),
+        ({"train.en": gzip.compress(b"a\n" * 99)[:-9], "train.de": "x"}, r"train.en is damaged"),
+        ({"train.en": "a\n"}, r"train.en has no train.de"),
+        ({"train.tsv": "a\tx\nb\ty\tz\n"}, r"train.tsv, line 2: it has 3"),
+        ({"train.jsonl": '{"en": "a", "de": "x"}\n{"en": "b"}\n'}, r"line 2: .* key 'de'"),
+        ({"train.jsonl": "[\n"}, r"train.jsonl, line 1: this is not JSON"),
+        ({"notes.md": "a"}, r"holds no corpus"),
+    ],
+)
+def test_a_bad_corpus_is_named_with_its_line(files, message, tmp_path):
+    write(tmp_path, files)
+    with pytest.raises(framework.UserError, match=message):
+        train_of(tmp_path, *LANGUAGES)
+
+
+def test_a_hold_out_keeps_repeated_sentences_together(tmp_path):
+    write(tmp_path, {"all.tsv": "".join(f"s{i % 200}\tt{i}\n" for i in range(400))})
+    train, held = open_corpora(problem("dataset=parallel", f"dataset.path={tmp_path}/all.tsv"))
+    assert "hold-out of 10%" in held.name
+    assert len(train) + len(held.corpus) == 400 and 20 <= len(held.corpus) <= 60
+    assert not set(train.inputs) & set(held.corpus.inputs)
+
+
+@pytest.mark.parametrize(
+    ("name", "answer"),
+    [
+        ("copy", lambda text: text),
+        ("reverse", lambda text: text[::-1]),
+        ("sort", lambda text: " ".join(sorted(text.split()))),
+        ("addition", lambda text: str(sum(map(int, text.split("+"))))),
+    ],
+)
+def test_generated_problems_are_right_and_their_splits_disjoint(name, answer):
+    chosen = problem(f"dataset={name}", "dataset.examples=600")
+    train, validation, test = (open_split(chosen, x, "split").corpus for x in chosen.names)
+    assert (len(train), len(validation), len(test)) == (600, 500, 500)
+    assert train.targets == [answer(text) for text in train.inputs]
+    inputs = [set(corpus.inputs) for corpus in (train, validation, test)]
+    assert len(set.union(*inputs)) == sum(map(len, inputs))
+
+
+def test_generated_problems_never_change():
+    assert open_split(problem(), "validation[:1]", "split").corpus.inputs == ["y w f v j"]
+
+
+def test_a_strip_has_eight_columns_for_each_digit():
+    chosen = problem("dataset=digit_strips", "dataset.examples=50")
+    corpus = open_split(chosen, "train", "split").corpus
+    assert [x.shape for x in corpus.inputs] == [(8, 8 * len(y.split())) for y in corpus.targets]
+
+
+class Doubling:
+    def __init__(self, split, times):
+        self.split, self.times = split, times
+
+    def __len__(self):
+        return 100
+
+    def __getitem__(self, index):
+        return f"{self.split} {index}", str(self.times * index)
+
+
+def test_a_users_class_is_a_problem():
+    own = ("dataset=parallel", f"dataset._target_={__name__}.Doubling", "+dataset.options.times=2")
+    train, held = open_corpora(problem(*own, "dataset.eval_split=dev"))
+    assert (train.inputs[3], train.targets[3], held.corpus.inputs[0]) == ("train 3", "6", "dev 0")
+    train, held = open_corpora(problem(*own))
+    assert len(train) + len(held.corpus) == 100
+
+
+def test_images_with_classes_are_refused():
+    with pytest.raises(framework.UserError, match="not sequences"):
+        problem("dataset=folder")
+
+
+def test_multi30k_is_fetched_once_and_its_text_checked(tmp_path, monkeypatch):
+    texts = {name: f"{name}\n".encode() for name in multi30k.CHECKSUMS}
+    sums = {name: hashlib.sha256(text).hexdigest() for name, text in texts.items()}
+    files = {f"{name}.gz": gzip.compress(text) for name, text in texts.items()}
+    good, files["val.de.gz"] = files["val.de.gz"], gzip.compress(b"another\n")
+    with serving(files) as (address, requested):
+        monkeypatch.setattr(multi30k, "URL", address)
+        monkeypatch.setattr(multi30k, "CHECKSUMS", sums)
+        with pytest.raises(framework.UserError, match=r"val\.de\.gz is not the text"):
+            problem("dataset=multi30k", data_dir=tmp_path)
+        files["val.de.gz"] = good
+        for _ in range(2):
+            chosen = problem("dataset=multi30k", data_dir=tmp_path)
+    assert sorted(requested) == sorted([*files, "val.de.gz"])
+    assert open_split(chosen, "test", "split").corpus.targets == ["test_2016_flickr.de"]
+
+
+def test_the_real_multi30k(shared_data):
+    folder = shared_data / "multi30k"
+    for name, checksum in multi30k.CHECKSUMS.items():
+        text = gzip.decompress((folder / f"{name}.gz").read_bytes())
+        assert hashlib.sha256(text).hexdigest() == checksum
+    chosen = problem("dataset=multi30k", f"dataset.path={folder}")
+    train, held = open_corpora(chosen)
+    assert (len(train), len(held.corpus), chosen.size(chosen.find("test"))) == (29_000, 1014, 1000)
