@@ -25,6 +25,7 @@ __all__ = [
     "Settings",
     "UserError",
     "batches",
+    "classes",
     "compose",
     "datamodule",
     "input_fn",
@@ -54,6 +55,13 @@ def batches(
     job = prepare(settings)
     loader = job.settings.loader
     return job.feed(split, start_step).batches(Shard(), loader.threads or 1, loader.prefetch)
+
+
+def classes(settings: Settings) -> tuple[str, ...]:
+    """The class names in label order; empty for data without labels."""
+    from framework.runs.job import prepare
+
+    return prepare(settings).workload.classes
 
 
 def datamodule(settings: Settings) -> Any:

@@ -19,3 +19,14 @@ def locate(target: str, setting: str, engine: str = "") -> Any:
             f"{setting}={name} cannot be imported: {error}.\n"
             "Give it as module.Name, with the module installed or on PYTHONPATH."
         ) from error
+
+
+def locate_task(target: str, engine: str, base: type) -> Any:
+    """`base` is the engine's `Task`. A user's task is often written for one engine alone."""
+    found = locate(target, "task._target_", engine)
+    if not (isinstance(found, type) and issubclass(found, base)):
+        raise UserError(
+            f"task._target_={target} is not a task of engine={engine}.\n"
+            f"Choose the engine that it was written for, or subclass {base.__module__}.Task."
+        )
+    return found

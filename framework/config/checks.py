@@ -64,6 +64,11 @@ def check_settings(settings: Settings) -> None:
     check_optimizer(settings.optimizer)
     check_tracker(settings.tracker)
     settings.task.check(settings)
+    if settings.task.options and settings.task._target_.startswith("framework."):
+        raise UserError(
+            f"task.options is for a task of your own, and {settings.task.name} takes none.\n"
+            f"Remove {', '.join(settings.task.options)}."
+        )
     _check_hardware(settings)
     _check_loader(settings)
     if settings.engine == "tensorflow":

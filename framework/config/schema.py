@@ -7,6 +7,7 @@ added later leaves existing runs alone. The choices that we ship belong in `conf
 import math
 from collections.abc import Collection
 from dataclasses import dataclass, field
+from typing import Any
 
 from omegaconf import MISSING
 
@@ -54,6 +55,7 @@ class TaskSettings:
     _target_: str = MISSING  # the engine's task; {engine} stands for the engine's name
     name: str = MISSING
     workload: str = MISSING  # the engine-neutral half: feeds, scores and pictures
+    options: dict[str, Any] = field(default_factory=dict)  # for a `_target_` of your own
 
     def check(self, settings: "Settings") -> None:
         """Raise `UserError` for an impossible value, or a conflict with the other settings."""

@@ -21,7 +21,7 @@ from framework.engines.protocol import Arrays, Monitor, under
 from framework.errors import lost_ranks, out_of_memory
 from framework.runs.job import Job
 from framework.runs.weights import check_arrays
-from framework.targets import locate
+from framework.targets import locate_task
 
 _SCALER_STATE = ("scale", "_growth_tracker")
 
@@ -30,7 +30,7 @@ class Runner:
     def __init__(self, job: Job, peers: TorchPeers) -> None:
         settings = job.settings
         self._job, self._peers = job, peers
-        task_class = locate(settings.task._target_, "task._target_", "lightning")
+        task_class = locate_task(settings.task._target_, "lightning", Task)
         self.task: Task = task_class(settings, job.workload.architecture)
         channels_last = settings.hardware.channels_last
         self._layout = torch.channels_last if channels_last else torch.contiguous_format
