@@ -83,6 +83,13 @@ def test_resize_and_centre_crop_is_torchvisions(shape, arguments, resize):
     np.testing.assert_allclose(ours[..., 0], expected.clip(0, 1), atol=1e-5)
 
 
+@pytest.mark.parametrize(("round_down", "left"), [(False, 2), (True, 1)])
+def test_an_odd_margin_is_halved_either_way(round_down, left):
+    image, centre = picture(8, 11), op("ResizeCenterCrop", fraction=1, round_down=round_down)
+    ours = rendered([centre], image, image_size=8)
+    np.testing.assert_array_equal(np.rint(ours * 255), image[:, left : left + 8])
+
+
 @pytest.mark.parametrize(("stored", "channels"), [(1, 1), (1, 3), (3, 3)])
 def test_sixteen_bits_arrive_whole(stored, channels):
     image = picture(9, 14, stored, np.uint16)

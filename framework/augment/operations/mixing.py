@@ -50,8 +50,9 @@ class Mix(Operation):
         patch = Box._make(xp.where(cut, *sides) for sides in zip(box, whole, strict=True))
         opacity = xp.where(cut, xp.reals(1.0), _beta(xp, u[..., 2], self.mixup or 1.0))
         opacity = opacity * xp.reals(on)
-        share = xp.reals(patch.height * patch.width) * (1 / (size[0] * size[1]))
-        return Blend(patch, opacity, opacity * share)
+        # In integers, since a graph's optimiser would reorder a product of reals, and its rounding.
+        covered = xp.integers(opacity * float(_UNIT)) * patch.height * patch.width
+        return Blend(patch, opacity, xp.reals(covered) * (1 / (_UNIT * size[0] * size[1])))
 
 
 @dataclass(frozen=True, kw_only=True)

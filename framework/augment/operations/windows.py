@@ -52,6 +52,7 @@ class ResizeCenterCrop(Resize):
     fraction: float = 0.875  # timm's crop_pct
     resize: int = 0  # the shorter side after resizing, in place of `fraction`
     keep_aspect: bool = True
+    round_down: bool = False  # half of an odd margin, as Hugging Face does; else to the even pixel
     interpolation: str = "bilinear"
 
     def __post_init__(self) -> None:
@@ -68,7 +69,10 @@ class ResizeCenterCrop(Resize):
             side * self.resize // min(size) or math.floor(side / self.fraction) for side in size
         )
         h, w = _resized(xp, height, width, (least_h, least_w), self.keep_aspect)
-        top, left = (xp.integers(xp.round(xp.reals(x) * 0.5)) for x in (h - size[0], w - size[1]))
+        top, left = (
+            margin // 2 if self.round_down else xp.integers(xp.round(xp.reals(margin) * 0.5))
+            for margin in (h - size[0], w - size[1])
+        )
         return Window(top, left, h, w)
 
 

@@ -13,7 +13,7 @@ import torch
 from torch import Tensor
 
 from framework.augment.operations.looks import Visit
-from framework.data.arrays import NUMPY
+from framework.data.arrays import NUMPY, Array
 from framework.data.feed import Feed, Shard
 from framework.data.order import batch_rows, shard_size
 from framework.data.resident_support import resident_set
@@ -24,11 +24,11 @@ _PLAN_ROWS = 2**15
 
 
 class _Plan(NamedTuple):
-    """Consecutive steps, along axis 0 of every tensor."""
+    """Consecutive steps, along axis 0 of every array: NumPy's, and tensors once uploaded."""
 
-    id: Tensor  # [steps, rows]
-    label: Tensor
-    source: Tensor  # [steps, rows * views]: the stored image of each view
+    id: Array  # [steps, rows]
+    label: Array
+    source: Array  # [steps, rows * views]: the stored image of each view
     draws: Draws
 
 
@@ -61,7 +61,6 @@ class ResidentSet:
                     yield self._batch(_each_array(lambda x, index=index: x[index], plan))
 
     def _plan(self, steps: range, shard: Shard) -> _Plan:
-        """On the host, as NumPy arrays."""
         feed, policy, size = self._feed, self._feed.policy, self.images.shape[1:3]
         rows = batch_rows(NUMPY, feed, np.array(steps), shard)
         key = policy.keys(NUMPY, feed.seed, rows.epoch, rows.position)
