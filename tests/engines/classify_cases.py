@@ -28,7 +28,7 @@ def settings(engine, tmp_path_factory):
 def trained(settings):
     """Its size and normalisation are not the digits' usual ones."""
     chosen = settings(
-        *("model=airbench_quarter", "image_size=14", "augmentation=mnist", "steps=25"),
+        *("model=airbench_quarter", "image_size=14", "augmentation=small_grey", "steps=25"),
         *("task.tta=flip_shift", "dataset.eval_split='validation[:50]'"),
     )
     return chosen, framework.run(chosen)
