@@ -110,10 +110,13 @@ class Policy:
         )
         return np.array(moments, np.float32)[:, : self.channels].copy()
 
-    @property
-    def host_only(self) -> bool:
-        """Whether it calls Python code, which only the host loader can."""
-        return bool(self.before or self.after)
+    def refuse_callables(self, loader: str) -> None:
+        """Raise `UserError` if it calls Python code, which only the host loader can."""
+        if own := (*self.before, *self.after):
+            raise UserError(
+                f"loader={loader} cannot run {own[0].name}, which is Python code.\n"
+                "Use loader=host, or remove that operation."
+            )
 
     def keys(self, xp: Arrays, seed: int, epoch: Array, position: Array) -> Array:
         key = keys.fold(xp, keys.fold(xp, keys.root(xp, seed, keys.DRAWS), epoch), position)

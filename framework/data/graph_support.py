@@ -11,12 +11,7 @@ _EXTENSIONS = (".jpg", ".jpeg", ".jpe", ".jfif", ".png")
 
 def check_graph_feed(feed: Feed) -> None:
     """Raise a UserError if `tf.data` operations alone cannot deliver `feed`."""
-    if feed.policy.host_only:
-        operation = (*feed.policy.before, *feed.policy.after)[0]
-        raise UserError(
-            f"loader=graph cannot run {operation.name}, which is Python code.\n"
-            "Use loader=host, or remove that operation."
-        )
+    feed.policy.refuse_callables("graph")
     storage = feed.source.storage()
     if feed.streaming and (storage is None or isinstance(storage, InMemory | InFiles)):
         raise UserError(

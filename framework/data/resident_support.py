@@ -11,12 +11,7 @@ def resident_set(feed: Stream) -> InMemory:
     """What the device must hold to deliver `feed`; a UserError if it cannot."""
     if not isinstance(feed, Feed):
         raise UserError("loader=resident serves one set of images only.\nUse loader=host.")
-    if feed.policy.host_only:
-        operation = (*feed.policy.before, *feed.policy.after)[0]
-        raise UserError(
-            f"loader=resident cannot run {operation.name}, which is Python code.\n"
-            "Use loader=host, or remove that operation."
-        )
+    feed.policy.refuse_callables("resident")
     storage = feed.source.storage()
     if not isinstance(storage, InMemory) or storage.images.dtype != np.uint8:
         raise UserError(
