@@ -5,10 +5,8 @@ defaults:
   - override /model: cyclegan_small
 
 image_size: 64
-epochs: 40
+epochs: 30
 eval_every: 700
 log_every: 20
 optimizer:
   lr: 5e-4
-task:
-  cycle_weight: 5.0

@@ -3,6 +3,7 @@ name: cyclegan
 filters: 64
 downsamplings: 2
 blocks: 9
+skip: false
 discriminator_filters: 64
 discriminator_layers: 3
 norm: instance

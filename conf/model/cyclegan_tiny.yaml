@@ -3,6 +3,7 @@ name: cyclegan_tiny
 filters: 8
 downsamplings: 1
 blocks: 2
+skip: false
 discriminator_filters: 16
 discriminator_layers: 1
 norm: instance

@@ -1,13 +1,13 @@
 """The layers of CycleGAN's networks, which both engines build from."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import pairwise
 from typing import NamedTuple
 
 from framework.config.recipes.cyclegan import TranslatorSettings
 
-WEIGHT_STD = 0.02  # of every convolution's initial weights
 LEAK = 0.2
+SKIP_SCALE = 0.99  # of an image before the inverse of tanh, which is infinite for black and white
 _WIDEST = 8  # a discriminator's widest layer, as a multiple of its first
 
 
@@ -19,10 +19,11 @@ class UnitLayout:
     outputs: int
     kernel: int
     norm: str
-    activation: str  # relu, leaky, tanh or none
+    activation: str  # relu, leaky or none
     stride: int = 1
     reflect: bool = False  # else the padding is zeros
     transposed: bool = False  # doubles the image
+    std: float = 0.02  # of the initial weights
 
     @property
     def padding(self) -> int:
@@ -37,7 +38,7 @@ class UnitLayout:
 class GeneratorLayout(NamedTuple):
     down: list[UnitLayout]
     blocks: list[list[UnitLayout]]  # each is added to its input
-    up: list[UnitLayout]
+    up: list[UnitLayout]  # tanh follows
 
 
 def generator_layout(model: TranslatorSettings, inputs: int, outputs: int) -> GeneratorLayout:
@@ -52,7 +53,8 @@ def generator_layout(model: TranslatorSettings, inputs: int, outputs: int) -> Ge
         UnitLayout(*pair, 3, norm, "relu", stride=2, transposed=True)
         for pair in pairwise(widths[::-1])
     ]
-    up.append(UnitLayout(widths[0], outputs, 7, "none", "tanh", reflect=True))
+    last = UnitLayout(widths[0], outputs, 7, "none", "none", reflect=True)
+    up.append(replace(last, std=0.0) if model.skip else last)
     return GeneratorLayout(down, [block] * model.blocks, up)
 
 

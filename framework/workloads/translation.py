@@ -52,13 +52,11 @@ class Translation(Workload):
         self.settings, self._task = settings, settings.task
         self.domains = domains = open_domains(settings.dataset, Path(settings.data_dir))
         a, b = map(domains.channels, DOMAINS)
-        if self._task.identity_weight and a != b:
-            raise UserError(
-                f"task.identity_weight={self._task.identity_weight} gives each generator the other "
-                f"domain's images, but A has {a} channel(s) and B has {b}.\n"
-                "Set it to 0, or add dataset.a_channels=3 dataset.b_channels=3."
-            )
         self.architecture = CycleGANArchitecture(settings.model, *settings.size, a, b)
+        self.architecture.check()
+        if weight := self._task.identity_weight:
+            reason = f"task.identity_weight={weight} gives each generator the other domain's images"
+            self.architecture.require_equal_channels(reason)
         augmentation = settings.augmentation
         self._train_policies = policies(self.architecture, augmentation.train, "augmentation.train")
         self._eval_policies = policies(self.architecture, augmentation.eval, "augmentation.eval")

@@ -35,6 +35,7 @@ class TranslatorSettings(NetworkSettings):
     filters: int = 64  # of a generator's first layer
     downsamplings: int = 2
     blocks: int = 9
+    skip: bool = False  # a generator learns a change to its input, and starts as the identity
     discriminator_filters: int = 64
     discriminator_layers: int = 3  # that halve the image; 3 judge patches of 70 px
     norm: str = "instance"
@@ -117,6 +118,15 @@ class CycleGANArchitecture:
         self.model.check()
         for domain in DOMAINS:
             check_choice(f"dataset.{domain}_channels", self.channels(domain), (1, 3))
+        if self.model.skip:
+            self.require_equal_channels("model.skip=true adds a generator's input to its output")
+
+    def require_equal_channels(self, reason: str) -> None:
+        if self.a_channels != self.b_channels:
+            raise UserError(
+                f"{reason}, but A has {self.a_channels} channel(s) and B has {self.b_channels}.\n"
+                "Turn that off, or add dataset.a_channels=3 dataset.b_channels=3."
+            )
 
     def channels(self, domain: str) -> int:
         return self.a_channels if domain == "a" else self.b_channels

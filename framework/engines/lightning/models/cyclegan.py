@@ -10,7 +10,7 @@ from torch.nn import functional
 
 from framework.config.gan_layout import (
     LEAK,
-    WEIGHT_STD,
+    SKIP_SCALE,
     UnitLayout,
     discriminator_layout,
     generator_layout,
@@ -62,7 +62,6 @@ _NORMS: dict[str, Callable[[int], nn.Module]] = {
 _ACTIVATIONS: dict[str, Callable[[], nn.Module]] = {
     "relu": nn.ReLU,
     "leaky": partial(nn.LeakyReLU, LEAK),
-    "tanh": nn.Tanh,
     "none": nn.Identity,
 }
 
@@ -78,7 +77,7 @@ class Unit(nn.Module):
             self.conv = nn.Conv2d(
                 *sizes, bias=layout.bias, padding_mode="reflect" if layout.reflect else "zeros"
             )
-        nn.init.normal_(self.conv.weight, std=WEIGHT_STD)
+        nn.init.normal_(self.conv.weight, std=layout.std)
         if self.conv.bias is not None:
             nn.init.zeros_(self.conv.bias)
         self.norm = _NORMS[layout.norm](layout.outputs)
@@ -98,6 +97,7 @@ class Generator(nn.Module):
     def __init__(self, model: TranslatorSettings, inputs: int, outputs: int) -> None:
         super().__init__()
         layout = generator_layout(model, inputs, outputs)
+        self.skip = model.skip
         self.down = _chain(layout.down)
         self.blocks = nn.ModuleList(map(_chain, layout.blocks))
         self.up = _chain(layout.up)
@@ -106,7 +106,8 @@ class Generator(nn.Module):
         x = self.down(images)
         for block in self.blocks:
             x = x + block(x)
-        return self.up(x)
+        x = self.up(x)
+        return torch.tanh(x + torch.atanh(SKIP_SCALE * images) if self.skip else x)
 
 
 class Discriminator(nn.Module):

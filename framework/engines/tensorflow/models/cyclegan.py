@@ -9,7 +9,7 @@ import tensorflow as tf
 
 from framework.config.gan_layout import (
     LEAK,
-    WEIGHT_STD,
+    SKIP_SCALE,
     UnitLayout,
     discriminator_layout,
     generator_layout,
@@ -56,7 +56,6 @@ _NORMS = {"instance": InstanceNorm, "batch": BatchNorm, "layer": ChannelNorm}
 _ACTIVATIONS: dict[str, Callable[[tf.Tensor], tf.Tensor]] = {
     "relu": tf.nn.relu,
     "leaky": lambda x: tf.where(x > 0, x, LEAK * x),  # tf.nn's keeps its slope in float32
-    "tanh": tf.tanh,
     "none": tf.identity,
 }
 
@@ -69,7 +68,7 @@ class Convolution(BuiltLayer):
         self.layout = layout
         channels = (layout.inputs, layout.outputs)
         shape = (layout.kernel, layout.kernel, *channels[:: -1 if layout.transposed else 1])
-        values = keras.initializers.RandomNormal(stddev=WEIGHT_STD)(shape, "float32")
+        values = keras.initializers.RandomNormal(stddev=layout.std)(shape, "float32")
         self.weight = self.new_weight("weight", values)
         self.bias = self.new_weight("bias", tf.zeros(layout.outputs)) if layout.bias else None
 
@@ -116,6 +115,7 @@ class Generator(BuiltLayer):
     ) -> None:
         super().__init__(dtype)
         layout = generator_layout(model, inputs, outputs)
+        self.skip = model.skip
         self.down = [Unit(each, dtype) for each in layout.down]
         self.blocks = [[Unit(each, dtype) for each in block] for block in layout.blocks]
         self.up = [Unit(each, dtype) for each in layout.up]
@@ -124,7 +124,8 @@ class Generator(BuiltLayer):
         x = _through(self.down, images, training)
         for block in self.blocks:
             x += _through(block, x, training)
-        return _through(self.up, x, training)
+        x = _through(self.up, x, training)
+        return tf.tanh(x + tf.atanh(SKIP_SCALE * images) if self.skip else x)
 
 
 class Discriminator(BuiltLayer):
