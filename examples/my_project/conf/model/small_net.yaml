@@ -1,0 +1,4 @@
+_target_: small_net.SmallNet
+name: small_net
+options: # the constructor's keywords
+  width: 16
