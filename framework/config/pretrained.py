@@ -31,6 +31,7 @@ class Published:
     std: tuple[float, ...]
     classes: tuple[str, ...] = ()
     descriptions: tuple[str, ...] = ()  # words for classes that are named by an id
+    round_down: bool = False  # where the crop's margin is odd
 
     def preprocessing(self, image_size: int | None = None) -> dict[str, Any]:
         """In the form that weights store. Another `image_size` keeps the share that is cropped."""
@@ -39,7 +40,7 @@ class Published:
             "resize": max(size, self.resize * size // self.image_size),
             "keep_aspect": self.keep_aspect,
             "interpolation": self.interpolation,
-        }
+        } | ({"round_down": True} if self.round_down else {})
         normalize = {"mean": list(map(float, self.mean)), "std": list(map(float, self.std))}
         return {
             "image_size": size,

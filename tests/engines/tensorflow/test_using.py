@@ -77,3 +77,4 @@ def test_any_keras_model_is_an_encoder():
     import_weights(second, arrays)
     images = np.random.default_rng(0).random((2, 8, 8, 3))
     np.testing.assert_allclose(second(images), np.mean(first.encoder.net(images), (1, 2)))
+    np.testing.assert_allclose(tf.function(second.logits)(images), first.logits(images))

@@ -203,7 +203,7 @@ class HuggingFace(_Beheaded):
         )
         names = [config.id2label[label] for label in range(config.num_labels)]
         classes = _imagenet_or(names if _has_classifier(config) else [])
-        return Published(size, side, aspect, interpolation, mean, std, *classes)
+        return Published(size, side, aspect, interpolation, mean, std, *classes, round_down=True)
 
 
 def _hub_config(transformers: Any, model: ModelSettings) -> Any:
