@@ -10,6 +10,8 @@ from itertools import islice, tee
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from tqdm import tqdm
+
 from framework.commands.decode_datasets import decode_datasets
 from framework.commands.output import output_folder
 from framework.config.recipes.decode import DecodeCommandSettings
@@ -116,8 +118,10 @@ def _decode_lines(settings: DecodeCommandSettings, subject: Subject) -> Path | N
         )
         lines, again = tee(islice(lines, options.num_samples if options.num_samples >= 0 else None))
         items = (item_of(line, index) for index, line in enumerate(lines))
-        count = 0
-        for answer, line in zip(Decoder(model, options).answers(items, name), again, strict=True):
+        answers, count = Decoder(model, options).answers(items, name), 0
+        quiet = printed or options.log_results or not sys.stderr.isatty()
+        bar = tqdm(answers, unit=" lines", leave=False, disable=quiet)
+        for answer, line in zip(bar, again, strict=True):
             text, count = answer_line(answer, options), count + 1
             if options.log_results:
                 print(f"Input:  {one_line(line)}\nOutput: {text}", file=sys.stderr)

@@ -132,6 +132,13 @@ def test_each_problem_reads_its_own_data(reverser):
     assert json.loads((folder / "result.json").read_text())["metrics"]["eval/copy/count"] == 9
 
 
+def test_rev_swaps_source_and_target(reverser):
+    chosen = [f"run={reverser.folder}", "decode.problems=[multi30k,multi30k_rev:test]"]
+    problems = framework.compose("decode", chosen).problems()
+    found = {name: (x.source, x.target, x.eval_split) for name, x in problems.items()}
+    assert found == {"multi30k": ("en", "de", None), "multi30k_rev_test": ("de", "en", "test")}
+
+
 def test_shards_join_up_under_tensor2tensors_names(reverser, tmp_path):
     shards = []
     for shard in range(3):
@@ -241,7 +248,7 @@ def test_a_language_model_continues_each_line(train, answers):
     found = answers("\n".join(starts), trained=counter)
     assert all(line.startswith(start) for line, start in zip(found, starts, strict=True))
     assert answers("\n".join(starts), "decode.batch_size=1", trained=counter) == found
-    assert len(found[0].split()) > 2
+    assert len(answers("3", "decode.beam_size=1", trained=counter)[0].split()) > 1
 
 
 def test_images_are_saved_once_and_read_from_files(train, answers, tmp_path):

@@ -6,7 +6,7 @@ defaults:
   - _self_
 
 batch_size: 512
-epochs: 20
+epochs: 8
 task:
   buckets: 3
   extra_length: 10

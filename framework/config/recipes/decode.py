@@ -39,7 +39,6 @@ class DecodeSettings(SearchSettings):
 class DecodeCommandSettings(UsingSettings):
     # Without a `_target_`, it is the run's own.
     dataset: ProblemSettings = field(default_factory=lambda: ProblemSettings("", ""))
-    data_dir: str = "data"
     input: str | None = None  # a file of lines, or - for standard input
     output: str | None = None  # a file, or - for standard output
     average: int = 1  # above 1: the mean of so many of the run's newest checkpoints
@@ -47,7 +46,7 @@ class DecodeCommandSettings(UsingSettings):
 
     def fill_in(self, given: Collection[str]) -> None:
         decode = self.decode
-        if "decode.batch_size" not in given or decode.batch_size == 0:
+        if decode.batch_size == 0 or ("batch_size" in given and "decode.batch_size" not in given):
             decode.batch_size = self.batch_size
         if decode.temperature and "decode.beam_size" not in given:
             decode.beam_size = 1
@@ -67,7 +66,11 @@ class DecodeCommandSettings(UsingSettings):
             adopt_dataset(self, given)
         for entry in decode.problems or [""]:
             name, _, split = entry.partition(":")
-            dataset = self.dataset if name in ("", self.dataset.name) else _named(name, mine)
+            plain = name.removesuffix("_rev")
+            dataset = self.dataset if plain in ("", self.dataset.name) else _named(plain, mine)
+            if plain != name:
+                require(bool(dataset.source), "decode.problems", name, "_rev with a dataset.source")
+                dataset = replace(dataset, source=dataset.target, target=dataset.source)
             label = (name or dataset.name) + f"_{split}" * bool(split)
             self._problems[label] = replace(dataset, eval_split=split or dataset.eval_split)
 
@@ -95,15 +98,11 @@ class DecodeCommandSettings(UsingSettings):
 
 
 def _named(name: str, changes: dict[str, Any]) -> ProblemSettings:
-    """The problem that `dataset=NAME` gives. With `_rev`, source and target change places."""
-    plain = name.removesuffix("_rev")
-    require(plain.isidentifier(), "decode.problems", name, "names of datasets, as in [copy,sort]")
-    config = hydra.compose("seq2seq", [f"dataset={plain}"]).dataset
+    """The problem that `dataset=NAME` gives. Hydra is still composing when this is called."""
+    require(name.isidentifier(), "decode.problems", name, "names of datasets, as in [copy,sort]")
+    config = hydra.compose("seq2seq", [f"dataset={name}"]).dataset
     dataset: Any = OmegaConf.to_object(OmegaConf.merge(config, changes))
-    if plain == name:
-        return dataset
-    require(bool(dataset.source), "decode.problems", name, "_rev only with a dataset.source")
-    return replace(dataset, source=dataset.target, target=dataset.source)
+    return dataset
 
 
 SCHEMAS = (DecodeCommandSettings, ProblemSettings, ModelSettings)

@@ -1,6 +1,7 @@
 """Corpora in files: line-aligned pairs, TSV, JSON Lines, and plain text without inputs."""
 
 import json
+import logging
 import re
 from collections.abc import Iterator
 from pathlib import Path
@@ -10,6 +11,10 @@ from framework.data.sources.catalog import VALIDATION_NAMES
 from framework.data.text.lines import read_lines
 from framework.data.text.problem import Corpus, Problem
 from framework.errors import UserError
+
+logger = logging.getLogger(__name__)
+
+_USUAL_KEYS = ("source", "target")
 
 Pairs = Iterator[tuple[str, str]]
 
@@ -60,7 +65,7 @@ class Parallel(Problem):
     def pairs(self, files: list[Path]) -> Pairs:
         if len(files) == 2:
             return _aligned(*files)
-        keys = self.settings.source or "source", self.settings.target or "target"
+        keys = self.settings.source or _USUAL_KEYS[0], self.settings.target or _USUAL_KEYS[1]
         reader = _from_tsv if _unzipped(files[0]).suffix == ".tsv" else _from_json
         return reader(files[0], keys)
 
@@ -132,8 +137,8 @@ def _numbered(path: Path) -> Iterator[tuple[int, str]]:
 
 
 def _from_tsv(path: Path, keys: tuple[str, str]) -> Pairs:
-    """The columns that a first row names, else the first two. Quotes are ordinary text."""
-    columns, width = (0, 1), 0
+    """Quotes are ordinary text, as in the corpora that are published this way."""
+    columns, width = [0, 1], 0
     for number, line in _numbered(path):
         cells = line.split("\t")
         if len(cells) < 2 or (width and len(cells) != width):
@@ -141,12 +146,26 @@ def _from_tsv(path: Path, keys: tuple[str, str]) -> Pairs:
                 f"{path}, line {number}: it has {len(cells)} tab-separated column(s), not "
                 f"{width or 2}.\nPut one tab between columns, and none inside a sentence."
             )
-        first, width = not width, len(cells)
-        names = [cell.strip().lower() for cell in cells] if first else []
-        if all(key.lower() in names for key in keys):
-            columns = names.index(keys[0].lower()), names.index(keys[1].lower())
-        else:
-            yield cells[columns[0]], cells[columns[1]]
+        if not width:
+            width, names = len(cells), [cell.strip().lower() for cell in cells]
+            if all(key.lower() in names for key in keys):
+                columns = [names.index(key.lower()) for key in keys]
+                continue
+            columns = _unnamed_columns(path, keys, width)
+        yield cells[columns[0]], cells[columns[1]]
+
+
+def _unnamed_columns(path: Path, keys: tuple[str, str], width: int) -> list[int]:
+    numbers = [str(column + 1) for column in range(width)]
+    if all(key in numbers for key in keys):
+        return [numbers.index(key) for key in keys]
+    if keys != _USUAL_KEYS:
+        logger.warning(
+            "The first row of %s does not name %s and %s, so column 1 is the input and column 2 "
+            "the target. For others, give numbers: dataset.source=2 dataset.target=1",
+            *(path, *keys),
+        )
+    return [0, 1]
 
 
 def _from_json(path: Path, keys: tuple[str, str]) -> Pairs:

@@ -77,6 +77,11 @@ def test_a_bad_corpus_is_named_with_its_line(files, message, tmp_path):
         train_of(tmp_path, *LANGUAGES)
 
 
+def test_columns_without_a_header_are_chosen_by_number(tmp_path):
+    write(tmp_path, {"train.tsv": "7\tgreen\tgrün\n"})
+    assert train_of(tmp_path, "dataset.source=3", "dataset.target=2") == (["grün"], ["green"])
+
+
 def test_a_hold_out_keeps_repeated_sentences_together(tmp_path):
     write(tmp_path, {"all.tsv": "".join(f"s{i % 200}\tt{i}\n" for i in range(400))})
     train, held = open_corpora(problem("dataset=parallel", f"dataset.path={tmp_path}/all.tsv"))

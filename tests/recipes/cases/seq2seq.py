@@ -11,5 +11,5 @@ CASE = Case(
     ),
     variants={"accumulated": ("accumulate=2", "optimizer.clip_norm=0.5", "task.beam_size=2")},
     stateful=("model.dropout=0.2", "dataset.eval_split=none"),
-    compiled=("loader=graph", "model.dropout=0.1"),
+    compiled=("loader=graph", "model.attention_dropout=0.1"),
 )
