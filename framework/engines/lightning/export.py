@@ -7,6 +7,7 @@ import warnings
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import torch
@@ -41,7 +42,7 @@ def _write_onnx(subject: Subject, path: Path) -> Callable[[np.ndarray], Arrays]:
             verbose=False,
         )
         assert program is not None
-        axes = program.model.graph.inputs[0].shape
+        axes: Any = program.model.graph.inputs[0].shape
         names = {0: "batch", 2: "height", 3: "width"} if subject.side_multiple else {0: "batch"}
         program.rename_axes({str(axes[axis]): name for axis, name in names.items()})
         for node in program.model.graph.all_nodes():

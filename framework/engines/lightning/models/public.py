@@ -199,7 +199,7 @@ class HuggingFace(_Beheaded):
             size = steps.crop_size["height"]
         interpolation = "bilinear" if steps.resample == _PILLOW_BILINEAR else "bicubic"
         mean, std = (
-            (steps.image_mean, steps.image_std) if steps.do_normalize else ([0] * 3, [1] * 3)
+            (steps.image_mean, steps.image_std) if steps.do_normalize else ((0, 0, 0), (1, 1, 1))
         )
         names = [config.id2label[label] for label in range(config.num_labels)]
         classes = _imagenet_or(names if _has_classifier(config) else [])
