@@ -3,17 +3,17 @@
 import dataclasses
 import difflib
 import re
-import shlex
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any
 
 import yaml
 from hydra.core.override_parser.overrides_parser import OverridesParser
-from hydra.core.override_parser.types import Override, Quote, QuotedString
+from hydra.core.override_parser.types import Override
 from hydra.errors import HydraException, MissingConfigException
 from omegaconf.errors import MissingMandatoryValue, OmegaConfBaseException
 
+from framework.config.quoting import typed
 from framework.config.schemas import known_keys
 from framework.errors import UserError
 
@@ -34,7 +34,7 @@ def parse_overrides(arguments: Sequence[str], *, multirun: bool) -> list[Overrid
             raise UserError(f"{argument} would remove a setting. Give it another value instead.")
         if not equals:
             raise UserError(f"{argument!r} is not a setting. Write settings as key=value.")
-        quoted = _shell_word(f"{key}={QuotedString(value, Quote.single).with_quotes()}")
+        quoted = typed(key, value)
         try:
             override = parser.parse_overrides([argument])[0]
         except HydraException as error:
@@ -51,10 +51,6 @@ def parse_overrides(arguments: Sequence[str], *, multirun: bool) -> list[Overrid
             raise UserError(f"Hydra reads {argument} as a collection. Quote it:\n  {quoted}")
         overrides.append(override)
     return overrides
-
-
-def _shell_word(text: str) -> str:
-    return shlex.quote(text) if re.search(r'["$`\\!]', text) else f'"{text}"'
 
 
 def refuse_unknown_keys(settings: Any, recipe: str, prefix: str = "") -> None:

@@ -18,7 +18,7 @@ _PLAIN = ("recipe", "engine", "precision", "batch_size", "seed")
 _GROUPS = ("task", "model", "optimizer")
 # Settings that reach the identity indirectly, and the groups whose choice does.
 _INDIRECT = (
-    *("epochs", "steps", "accumulate", "init_from", "image_size"),
+    *("epochs", "steps", "accumulate", "init_from", "image_size", "image_width"),
     *("augmentation", "experiment", "family"),
 )
 

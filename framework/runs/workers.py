@@ -13,6 +13,7 @@ from contextlib import ExitStack
 from dataclasses import replace
 from pathlib import Path
 from types import FrameType
+from typing import Any
 
 from framework.config.schema import Settings
 from framework.errors import SIGNALLED, RunError, UserError
@@ -50,6 +51,7 @@ def run_workers(
     environment = os.environ | {"PYTHONPATH": os.pathsep.join(map(os.path.abspath, sys.path))}
     if ranks[0].count == len(ranks) > 1:
         environment |= {"MASTER_ADDR": "127.0.0.1", "MASTER_PORT": str(_free_port())}
+        environment.setdefault("TORCH_CPP_LOG_LEVEL", "ERROR")  # DDP's tips are not the user's
         if sys.platform == "linux":
             environment.setdefault("GLOO_SOCKET_IFNAME", "lo")
     workers: list[subprocess.Popen[bytes]] = []
@@ -70,7 +72,7 @@ def run_workers(
             workers.append(worker)
         failed = _wait(workers, forwarding)
         answers = [order.with_suffix(".answer") for order in orders]
-        outcomes = [pickle.loads(path.read_bytes()) for path in answers if path.exists()]
+        outcomes: list[Any] = [pickle.loads(path.read_bytes()) for path in answers if path.exists()]
     if failed is None:
         result: Result = outcomes[0]
         return replace(result, signal=forwarding.signal or result.signal)
