@@ -45,7 +45,10 @@ def report(settings: ReportSettings) -> Path:
 
     _log.info("%s: %s", printable(title), tally(runs))
     if listed := [run for run in runs if len(runs) <= _MOST_LISTED or run.status != "finished"]:
-        _log.info("\n%s", grid_text(wording.statuses(listed, comparisons)))
+        header, rows = wording.statuses(listed, comparisons)  # causes are too long for a column
+        _log.info("\n%s", grid_text(wording.Grid(header[:4], [row[:4] for row in rows])))
+    for run in filter(wording.cause, runs):
+        _log.info("%s", printable(f"Failed: {run.name}: {wording.cause(run)}"))
     if any(run.status in ("dead", "paused") for run in runs):
         _log.info("To continue a dead or paused run, repeat its command.")
     for remark in remarks:

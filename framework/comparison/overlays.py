@@ -9,7 +9,7 @@ import numpy as np
 
 from framework.comparison.runs import Run
 from framework.comparison.table import Row
-from framework.evaluation.formatting import default_direction, is_fraction, prominence
+from framework.evaluation.formatting import default_direction, is_fixed, is_fraction, prominence
 from framework.runs.curves import Axes, Series, Trace, series_of, thinned
 from framework.runs.metrics import read_rows
 
@@ -37,7 +37,7 @@ def overlays(rows: Sequence[Row]) -> list[Overlay]:
                 by_key[key].append((place, name, series))
     # A score that was taken once is in the table.
     keys = [key for key, own in by_key.items() if any(len(s.steps) > 1 for _, _, s in own)]
-    return [_overlay(key, by_key[key]) for key in sorted(keys, key=prominence)]
+    return [_overlay(key, by_key[key]) for key in sorted(keys, key=prominence) if not is_fixed(key)]
 
 
 def _together(runs: Sequence[Run]) -> Iterator[tuple[str, Series]]:

@@ -70,7 +70,7 @@ def implied(keys: Sequence[str], runs: Sequence[Run]) -> dict[str, str]:
     shortcuts = [key for key in keys if key.count(".") == 1 and key.startswith("augmentation.")]
     for key in keys:
         for leader in shortcuts if key.count(".") > 2 and key.startswith(_POLICIES) else ():
-            if all(run.settings.get(key) == run.settings.get(leader) for run in runs):
+            if all(run.settings.get(key, ()) == run.settings.get(leader) for run in runs):
                 follows[key] = leader
     if len(keys) - len(follows) <= _FEW_COLUMNS:
         return follows

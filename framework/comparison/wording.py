@@ -95,7 +95,8 @@ def notes(comparison: Comparison) -> list[str]:
     for letter, data in list(comparison.data.items())[1:]:
         parts = [part for part in usual | data if usual.get(part) != data.get(part)]
         warning = ", so their scores do not compare" * any("eval" in part for part in parts)
-        lines.append(f"(!) Data {letter} and A differ in their {' and '.join(parts)}{warning}.")
+        listed = " and ".join(filter(None, (", ".join(parts[:-1]), parts[-1])))
+        lines.append(f"(!) Data {letter} and A differ in their {listed}{warning}.")
     for leader in dict.fromkeys(comparison.implied.values()):
         keys = [key for key, its in comparison.implied.items() if its == leader]
         lines.append(f"With {leader}, these change too: {_some(keys)}.")

@@ -10,11 +10,14 @@ _FIRST = (
     *("eval/knn_top1", "eval/top1", "eval/top5", "eval/bleu", "eval/exact_match", "eval/chrf"),
     *("eval/error_a2b", "eval/error_b2a"),
 )
-UNTRAINED = "_untrained"  # ends the key of a score from before training
+# How the key of a score's baseline ends, and the words that follow its value.
+BASELINES = {"_untrained": "before training", "_untranslated": "without translating"}
 _TITLES = {
     "eval/bleu": "BLEU",
     "eval/chrf": "chrF",
     "eval/count": "Examples evaluated",
+    "eval/count_a": "Examples evaluated, A",
+    "eval/count_b": "Examples evaluated, B",
     "eval/cycle_error_a": "Reconstruction error, A",
     "eval/cycle_error_b": "Reconstruction error, B",
     "eval/error_a2b": "Error, A to B",
@@ -23,6 +26,7 @@ _TITLES = {
     "eval/error_b2a_untranslated": "Error, B to A, untranslated",
     "eval/knn_top1": "kNN accuracy",
     "eval/knn_top1_untrained": "kNN accuracy, untrained",
+    "eval/mean_class_top1": "Mean class accuracy",
     "eval/top1": "Top-1 accuracy",
     "eval/top5": "Top-5 accuracy",
     "speed/data_wait": "Time waiting for data",
@@ -36,6 +40,11 @@ _TITLES = {
 def is_fraction(key: str) -> bool:
     """Whether the metric is stored between 0 and 1 and shown as a percentage."""
     return bool(_FRACTION.search(key))
+
+
+def is_fixed(key: str) -> bool:
+    """Whether it is a count of examples or a baseline, which training cannot move."""
+    return key.startswith("eval/count") or key.endswith(tuple(BASELINES))
 
 
 def metric_title(key: str) -> str:
@@ -92,5 +101,4 @@ def printable(text: str) -> str:
 
 
 def _is_score(key: str) -> bool:
-    baseline = key.endswith((UNTRAINED, "_untranslated"))
-    return key.startswith("eval/") and "count" not in key and not baseline
+    return key.startswith("eval/") and not is_fixed(key)

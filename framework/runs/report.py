@@ -4,7 +4,7 @@ from pathlib import Path
 from typing import Any
 
 from framework.evaluation.exhibits import Exhibit, Picture, Table
-from framework.evaluation.formatting import UNTRAINED, format_metric, prominence
+from framework.evaluation.formatting import BASELINES, format_metric, is_fixed, prominence
 from framework.pages.render import write_page
 from framework.runs.curves import curves
 
@@ -21,6 +21,7 @@ def write_report(
     """Replace `path` with the page. `result` is result.json's content, `rows` metrics.jsonl's."""
     # An evaluation made once is a headline figure, not a curve.
     charts = [c for c in curves(rows) if c.count > 1 or not c.key.startswith("eval/")]
+    charts = [chart for chart in charts if not is_fixed(chart.key)]
     write_page(
         path,
         "run.html",
@@ -39,13 +40,14 @@ def _headline(metrics: dict[str, Any], rows: list[dict[str, Any]]) -> list[tuple
     latest: dict[str, Any] = {}
     for row in rows:
         latest.update(row)
-    shown = {key: latest[key] for key in latest if key == "train/loss" or key.startswith("eval/")}
-    shown.update(metrics)
-    figures = []
-    for key in sorted(shown, key=prominence):
-        if key.endswith(UNTRAINED) and key.removesuffix(UNTRAINED) in shown:
-            continue
-        baseline = shown.get(key + UNTRAINED)
-        note = "" if baseline is None else f"{format_metric(key, baseline)} before training"
-        figures.append((key, format_metric(key, shown[key]), note))
-    return figures
+    latest |= metrics
+    keys = [key for key in latest if key == "train/loss" or key.startswith("eval/")]
+    baselines = {
+        key + ending: (key, f"{format_metric(key, latest[key + ending])} {words}")
+        for key in keys
+        for ending, words in BASELINES.items()
+        if key + ending in latest
+    }
+    notes = dict(baselines.values())
+    shown = sorted((key for key in keys if key not in baselines), key=prominence)
+    return [(key, format_metric(key, latest[key]), notes.get(key, "")) for key in shown]

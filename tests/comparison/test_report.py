@@ -109,7 +109,8 @@ def test_each_status_and_only_finished_runs_are_averaged(runs):
     made = Report(runs)
     assert {row["run"]: row["status"] for row in made.runs} == {name: name for name in statuses}
     assert made.column("eval/knn_top1 mean") == ["0.4"] and made.column("unfinished") == ["4"]
-    assert re.search(r"failed +20 of 40 +failed +seed=4 +The loss is nan.\n", made.text)
+    assert re.search(r"failed +20 of 40 +failed +seed=4\n", made.text)
+    assert "Failed: failed: The loss is nan.\n" in made.text
     folders[1].release()
     assert "1 paused, 2 dead" in Report(runs).text
 

@@ -24,6 +24,7 @@ def blocks(language):
 
 
 def test_from_photos_to_a_table_over_seeds_and_an_onnx_file(tmp_path, monkeypatch, capsys):
+    monkeypatch.setenv("ORT_DISABLE_TELEMETRY", "1")
     rng = np.random.default_rng(0)
     for number in range(32):
         path = tmp_path / "photos" / ("maple", "oak")[number % 2] / f"IMG_{number:04d}.jpg"

@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from framework.evaluation.exhibits import Picture
+from framework.evaluation.exhibits import Picture, Table
 from framework.runs.curves import BOTTOM, TOP, curves
 from framework.runs.report import write_report
 from tests.conftest import ROOT
@@ -77,6 +77,14 @@ def test_users_text_stays_text(tmp_path):
     assert page.all("script") == []
     assert page.all("img")[0]["alt"] == text
     assert page.text.count(text) == 6  # tab, heading, error, metric key, caption, settings
+
+
+def test_counts_and_baselines_get_no_curve_and_a_table_stays_text(tmp_path):
+    scores = {"eval/error_a2b": 0.25, "eval/error_a2b_untranslated": 0.5, "eval/count_a": 9}
+    decoded = Table("outputs", "", ["output"], [["<b>&amp;"]])
+    page = report(tmp_path, rows=[{"step": step} | scores for step in (1, 2)], pictures=[decoded])
+    assert len(page.all("polyline")) == 1 and "0.5 without translating" in page.text
+    assert "<b>&amp;" in page.text
 
 
 def test_a_run_without_rows(tmp_path):
