@@ -1,7 +1,6 @@
 """The engine-neutral half of sequence-to-sequence training."""
 
 import logging
-import re
 import shlex
 from collections.abc import Sequence
 from fractions import Fraction
@@ -9,8 +8,8 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from hydra.core.override_parser.types import Quote, QuotedString
 
+from framework.config.quoting import typed
 from framework.config.recipes.seq2seq import (
     Seq2SeqSettings,
     SequenceSettings,
@@ -116,19 +115,13 @@ class SequenceToSequence(Workload):
         return self._codec.vocabulary.files()
 
     def advice(self, folder: Path) -> list[str]:
-        run = str(folder)
-        if not re.fullmatch(r"[\w./-]+", run, re.ASCII):
-            run = QuotedString(run, Quote.double).with_quotes()
-        command = f"python -m recipes.decode {shlex.quote(f'run={run}')}"
+        command = f"python -m recipes.decode {typed('run', folder)}"
         command += " engine=tensorflow" * (self.settings.engine == "tensorflow")
         if self._codec.modality == "image":
             return ["To read the evaluation images:", f"  {command} decode.num_samples=10"]
         corpus = self._eval or self._train
-        start = " ".join(corpus.targets[0].split()[:2])
-        line = " ".join(
-            (corpus.inputs[0] if self._codec.modality == "text" else start).split()[:30]
-        )
-        line = "".join(filter(str.isprintable, line))
+        words = corpus.inputs[0].split()[:30] or corpus.targets[0].split()[:2]
+        line = "".join(filter(str.isprintable, " ".join(words)))
         return [
             "To decode a line (without `echo`, type your own):",
             f"  echo {shlex.quote(line)} | {command} input=-",

@@ -20,6 +20,7 @@ from framework.config.schema import HardwareSettings
 from framework.decoding.decoder import Decoder, Output
 from framework.decoding.model import average_checkpoints, trained_model
 from framework.decoding.writers import shown
+from framework.runs.job import prepare
 from framework.runs.weights import read_weights
 from tests.commands import run
 
@@ -107,6 +108,12 @@ def test_a_dataset_gives_aligned_files_and_sacrebleus_scores(reverser, said):
     }
     assert result["metrics"]["eval/exact_match"] > 0.3
     assert "case:mixed|eff:no|tok:13a" in result["problems"]["reverse"]["signatures"]["eval/bleu"]
+
+
+def test_a_run_ends_with_the_command_to_try(reverser):
+    workload = prepare(framework.compose("seq2seq", ["dataset.examples=9"])).workload
+    command = f"python -m recipes.decode run={reverser.folder} input=-"
+    assert workload.advice(reverser.folder)[-1] == f"  echo 'y w f v j' | {command}"
 
 
 def test_evaluate_reproduces_the_runs_scores(reverser):

@@ -31,6 +31,7 @@ def ours_and_generated(sentences, folder):
     return ours, theirs
 
 
+@pytest.mark.filterwarnings("error::FutureWarning")
 def test_greedy_t5_equals_generate(shared_data, tmp_path):
     try:
         transformers.AutoConfig.from_pretrained(T5, local_files_only=True)

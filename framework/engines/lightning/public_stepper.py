@@ -1,5 +1,6 @@
 """Hugging Face's encoder-decoder models, such as T5, behind the same cached step."""
 
+import inspect
 from collections.abc import Sequence
 from typing import Any
 
@@ -69,6 +70,8 @@ class _Tokenizer(Vocabulary):
 class _Stepper:
     def __init__(self, network: Any) -> None:
         self._network = network
+        renamed = "cache" in inspect.signature(network.forward).parameters  # in later releases
+        self._cache_key = "cache" if renamed else "past_key_values"
 
     def begin(self, inputs: np.ndarray, lengths: np.ndarray) -> Step:
         network, cache = self._network, None
@@ -94,10 +97,10 @@ class _Stepper:
                 encoder_outputs=(encoded,),
                 attention_mask=mask,
                 decoder_input_ids=tensor(tokens)[:, None],
-                past_key_values=cache,
                 use_cache=True,
+                **{self._cache_key: cache},
             )
-            cache = outputs.past_key_values
+            cache = outputs[self._cache_key]
             return most_likely(outputs.logits[:, -1], top)
 
         return step
