@@ -5,6 +5,7 @@ import os
 _SWITCHES = {
     "NO_GCE_CHECK": "true",
     "NO_ALBUMENTATIONS_UPDATE": "1",
+    "ORT_DISABLE_TELEMETRY": "1",
     "WANDB_ERROR_REPORTING": "false",
 }
 
