@@ -53,7 +53,8 @@ def test_the_fast_network_can_be_saved(tmp_path):
     architecture = Architecture(model, 32, 3, HeadSettings(mode="none"))
     write_weights(tmp_path, "tensorflow", architecture, PREPROCESSING | {"image_size": 32})
     path = call("export", f"run={tmp_path}", "format=saved_model", f"output={tmp_path}/saved")
-    assert tf.saved_model.load(path).serve(tf.zeros((2, 32, 32, 3)))["logits"].shape == (2, 3)
+    saved = tf.saved_model.load(path)
+    assert saved.serve(tf.zeros((2, 32, 32, 3)))["logits"].shape == (2, 3)
 
 
 def test_a_saved_generator_replaces_the_last_and_takes_other_sizes(tmp_path):
