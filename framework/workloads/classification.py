@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import logging
-import shlex
 from dataclasses import replace
 from fractions import Fraction
 from typing import TYPE_CHECKING, Any
@@ -11,6 +10,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from framework.config.network import Architecture, HeadSettings, head_depth
+from framework.config.quoting import typed
 from framework.config.recipes.classify import ClassifierSettings, ClassifySettings
 from framework.config.values import require
 from framework.data.subsets import balanced_subset
@@ -135,5 +135,5 @@ class Classification(ImageWorkload):
         return [Picture("inputs", caption, pictures.view_sheet(images[:, None]))]
 
     def advice(self, folder: Path) -> list[str]:
-        run = shlex.quote(f"run={folder}")
+        run = typed("run", folder)
         return [f"To classify images: python -m recipes.predict {run} input=FOLDER output=FILE.csv"]

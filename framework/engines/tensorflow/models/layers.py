@@ -16,7 +16,8 @@ class BuiltLayer(keras.Layer):
     """A layer that is told its sizes, as torch's are, and so has its weights from the start."""
 
     def __init__(self, dtype: str | None = None) -> None:
-        super().__init__(dtype=dtype)
+        name = type(self).__name__  # a SavedModel refuses a scope that starts with an underscore
+        super().__init__(dtype=dtype, name=name[1:] if name.startswith("_") else None)
         self.built = True
 
     def new_weight(self, name: str, values: tf.Tensor, **options: Any) -> keras.Variable:
