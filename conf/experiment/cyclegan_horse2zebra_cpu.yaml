@@ -5,8 +5,11 @@ defaults:
   - override /model: cyclegan_small
 
 image_size: 64
-epochs: 30
-eval_every: 700
+epochs: 17
+eval_every: 560
 log_every: 20
 optimizer:
   lr: 5e-4
+  decay_from: 0.7
+task:
+  cycle_weight: 1.0 # at 10, generators that start as the identity stay there

@@ -74,7 +74,7 @@ def _resized(image: np.ndarray, height: int, width: int) -> np.ndarray:
         return image
     planes = (Image.fromarray(plane) for plane in np.moveaxis(image, -1, 0).astype(np.float32))
     resized = [plane.resize((width, height), Image.Resampling.BICUBIC) for plane in planes]
-    return np.stack(resized, axis=-1).clip(0, 1)
+    return np.moveaxis(np.array(resized), 0, -1).clip(0, 1)
 
 
 def _checked_header(settings: PredictSettings, path: str) -> Header:
@@ -83,7 +83,7 @@ def _checked_header(settings: PredictSettings, path: str) -> Header:
     if width * height > settings.max_pixels and not settings.resize:
         raise UserError(
             f"{path} has {width} x {height} pixels, more than max_pixels={settings.max_pixels}.\n"
-            "Add resize=true to translate it at the size of training, or, with about 2 kB of "
+            "Add resize=true to translate it at the size of training, or, with about 1 kB of "
             f"memory for each pixel, max_pixels={width * height}."
         )
     return header

@@ -69,7 +69,7 @@ def open_held_out(dataset: DatasetSettings, data_dir: Path) -> Domains:
 
 
 def _of_domain(settings: UnpairedSettings, domain: str) -> DomainSettings:
-    own = DomainSettings(**asdict(settings) | {"domain": domain, "labelled": False})
+    own = replace(DomainSettings(**asdict(settings)), domain=domain, labelled=False)
     if not own._target_.startswith("framework.data.sources."):  # a user's class
         own.options["domain"] = domain
     return own

@@ -116,6 +116,8 @@ class CycleGANArchitecture:
 
     def check(self) -> None:
         self.model.check()
+        for key, side in (("image_size", self.height), ("image_width", self.width)):
+            check_range(key, side, 1, 16_384)
         for domain in DOMAINS:
             check_choice(f"dataset.{domain}_channels", self.channels(domain), (1, 3))
         if self.model.skip:

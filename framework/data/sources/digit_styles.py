@@ -24,7 +24,7 @@ class DigitStyles(Digits):
             half = len(digits) // 2
             digits = digits.take(slice(half) if domain == "a" else slice(half, None))
         small = (Image.fromarray(image[..., 0]) for image in digits.images)
-        cover = np.stack([each.resize((_SIDE, _SIDE), Image.Resampling.BICUBIC) for each in small])
+        cover = np.array([each.resize((_SIDE, _SIDE), Image.Resampling.BICUBIC) for each in small])
         ground, ink = np.array(_GROUND_AND_INK[domain])
         images = np.rint(ground + cover[..., None] / 255 * (ink - ground)).astype(np.uint8)
         return ArraySource(images, digits.labels, digits.classes)

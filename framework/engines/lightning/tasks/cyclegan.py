@@ -68,7 +68,9 @@ class CycleGAN(Task):
             if settings.penalty != "none":
                 if settings.penalty == "dragan":
                     fake = adversarial.perturbed(real, batch[f"noise_{domain}"])
-                penalty = adversarial.gradient_penalty(judge, real, fake, batch[f"share_{domain}"])
+                # Past torch.compile, whose graphs have no second derivative.
+                plain = getattr(self.network, f"discriminator_{domain}").forward
+                penalty = adversarial.gradient_penalty(plain, real, fake, batch[f"share_{domain}"])
                 outputs[f"penalty_{domain}"] = penalty
                 weighted.append(settings.penalty_weight * penalty)
         return {"loss": torch.stack(weighted).sum()} | outputs

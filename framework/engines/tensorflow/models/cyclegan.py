@@ -1,6 +1,5 @@
 """CycleGAN's ResNet generators and PatchGAN discriminators."""
 
-import random
 from collections.abc import Callable
 
 import keras
@@ -15,11 +14,11 @@ from framework.config.gan_layout import (
     generator_layout,
 )
 from framework.config.layout import NORM_EPSILON
-from framework.config.network import PRECISIONS
 from framework.config.recipes.cyclegan import DIRECTIONS, CycleGANArchitecture, TranslatorSettings
 from framework.config.values import check_choice
 from framework.engines.tensorflow.models.layers import BuiltLayer
 from framework.engines.tensorflow.models.norm import BatchNorm
+from framework.engines.tensorflow.models.seeding import seeded
 from framework.targets import locate
 
 
@@ -168,11 +167,5 @@ def build_network(
     architecture: CycleGANArchitecture, seed: int, precision: str = "float32"
 ) -> Translator:
     """Build all four networks in the caller's strategy scope. `seed` alone decides the weights."""
-    check_choice("precision", precision, PRECISIONS)
-    policy = f"mixed_{precision}" if precision in ("bfloat16", "float16") else precision
-    state = random.getstate()
-    random.seed(seed)
-    try:
+    with seeded(seed, precision) as policy:
         return Translator(architecture, policy)
-    finally:
-        random.setstate(state)
