@@ -1,5 +1,6 @@
 """Answers as lines of text, and the files that a decoded dataset leaves."""
 
+import io
 import json
 import re
 import sys
@@ -60,6 +61,8 @@ def text_file(path: Path) -> Iterator[TextIO]:
     """The file appears only once the block has ended well. `-` is standard output."""
     with ExitStack() as stack:
         if str(path) == "-":
+            if isinstance(sys.stdout, io.TextIOWrapper):  # whatever the locale
+                sys.stdout.reconfigure(encoding="utf-8")
             yield sys.stdout
             return
         if not (path.is_fifo() or path.is_char_device()):  # those must not be replaced

@@ -272,6 +272,13 @@ def test_images_are_saved_once_and_read_from_files(train, answers, tmp_path):
         answers("\nabsent.png", trained=reader)
 
 
+def test_bfloat16_starts_from_about_the_same_loss(train):
+    data = ("dataset.examples=50", "dataset.limit=50", "steps=1", "task.extra_length=0")
+    half, full = (train(*data, f"precision={each}").metrics for each in ("bfloat16", "float32"))
+    for key in ("train/loss", "eval/perplexity"):
+        assert half[key] == pytest.approx(full[key], rel=0.02) and half[key] != full[key]
+
+
 def test_debug_shrinks_a_real_experiment(shared_data):
     data = ["experiment=seq2seq_multi30k_cpu", f"dataset.path={shared_data / 'multi30k'}"]
     done = framework.run(framework.compose("seq2seq", [*data, "hardware=cpu", "debug=true"]))

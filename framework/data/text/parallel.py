@@ -66,7 +66,7 @@ class Parallel(Problem):
         if len(files) == 2:
             return _aligned(*files)
         keys = self.settings.source or _USUAL_KEYS[0], self.settings.target or _USUAL_KEYS[1]
-        reader = _from_tsv if _unzipped(files[0]).suffix == ".tsv" else _from_json
+        reader = _from_tsv if _unzipped(files[0]).suffix.lower() == ".tsv" else _from_json
         return reader(files[0], keys)
 
     def layouts(self) -> list[tuple[str, ...]]:
@@ -89,7 +89,7 @@ class Parallel(Problem):
         return []
 
     def _one_file(self, path: Path) -> list[Path]:
-        if _unzipped(path).suffix not in (".tsv", ".jsonl"):
+        if _unzipped(path).suffix.lower() not in (".tsv", ".jsonl"):
             raise UserError(
                 f"dataset.path={path} is neither a .tsv nor a .jsonl file.\n"
                 f"For two aligned files, give their folder. {self.layout}"
@@ -114,7 +114,7 @@ class PlainText(Parallel):
 
 
 def _unzipped(path: Path) -> Path:
-    return path.with_suffix("") if path.suffix == ".gz" else path
+    return path.with_suffix("") if path.suffix.lower() == ".gz" else path
 
 
 def _existing(name: str) -> Path | None:
@@ -137,8 +137,8 @@ def _numbered(path: Path) -> Iterator[tuple[int, str]]:
 
 
 def _from_tsv(path: Path, keys: tuple[str, str]) -> Pairs:
-    """Quotes are ordinary text, as in the corpora that are published this way."""
-    columns, width = [0, 1], 0
+    """Quotes are text, as in published corpora, unless a spreadsheet has plainly added them."""
+    columns, width, all_quoted = [0, 1], 0, False
     for number, line in _numbered(path):
         cells = line.split("\t")
         if len(cells) < 2 or (width and len(cells) != width):
@@ -147,12 +147,18 @@ def _from_tsv(path: Path, keys: tuple[str, str]) -> Pairs:
                 f"{width or 2}.\nPut one tab between columns, and none inside a sentence."
             )
         if not width:
-            width, names = len(cells), [cell.strip().lower() for cell in cells]
+            width, names = len(cells), [cell.strip().strip('"').lower() for cell in cells]
             if all(key.lower() in names for key in keys):
                 columns = [names.index(key.lower()) for key in keys]
+                all_quoted = line.startswith('"')
                 continue
             columns = _unnamed_columns(path, keys, width)
-        yield cells[columns[0]], cells[columns[1]]
+        yield _unquoted(cells[columns[0]], all_quoted), _unquoted(cells[columns[1]], all_quoted)
+
+
+def _unquoted(cell: str, always: bool) -> str:
+    quoted = re.fullmatch(r'"((?:[^"]|"")*)"', cell)
+    return quoted[1].replace('""', '"') if quoted and (always or '""' in quoted[1]) else cell
 
 
 def _unnamed_columns(path: Path, keys: tuple[str, str], width: int) -> list[int]:

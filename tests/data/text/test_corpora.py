@@ -82,6 +82,14 @@ def test_columns_without_a_header_are_chosen_by_number(tmp_path):
     assert train_of(tmp_path, "dataset.source=3", "dataset.target=2") == (["grün"], ["green"])
 
 
+def test_only_a_spreadsheets_quotes_are_removed(tmp_path):
+    write(
+        tmp_path, {"a.TSV": '"He said ""no""."\t"Nein."\n', "b.tsv": '"source"\t"target"\n"a"\t"b"'}
+    )
+    assert train_of(tmp_path / "a.TSV") == (['He said "no".'], ['"Nein."'])
+    assert train_of(tmp_path / "b.tsv") == (["a"], ["b"])
+
+
 def test_a_hold_out_keeps_repeated_sentences_together(tmp_path):
     write(tmp_path, {"all.tsv": "".join(f"s{i % 200}\tt{i}\n" for i in range(400))})
     train, held = open_corpora(problem("dataset=parallel", f"dataset.path={tmp_path}/all.tsv"))
