@@ -131,5 +131,7 @@ class BarSafeHandler(logging.Handler):
             with tqdm.external_write_mode(file=self.stream):
                 self.stream.write(self.format(record) + "\n")
                 self.stream.flush()
+        except BrokenPipeError:
+            pass  # its reader, such as head, has left
         except Exception:
             self.handleError(record)

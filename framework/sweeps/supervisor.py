@@ -80,12 +80,13 @@ class Supervisor:
             _log.info("\nThe sweep was stopped. The same command continues it.")
         except RunError as error:
             self._statuses.append(complain(error))
-        except ValueError as error:
+        except (ValueError, RuntimeError) as error:
             if not self._outcomes:
                 raise UserError(f"Hydra's sweeper cannot run this sweep: {error}") from error
-            if any(self._goal.score(outcome) is not None for outcome in self._outcomes):
+            if all(self._goal.score(outcome) is None for outcome in self._outcomes):
+                self._statuses.append(complain(RunError("No trial of the search gave a score.")))
+            elif "`Study.stop`" not in str(error):  # Optuna's grid, when its last trial has failed
                 raise
-            self._statuses.append(complain(RunError("No trial of the search gave a score.")))
         self._statuses += [outcome.status for outcome in self._outcomes]
         tell_ranking(self._outcomes, self._goal)
 

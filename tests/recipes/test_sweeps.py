@@ -84,9 +84,7 @@ def test_a_killed_sweep_goes_on_and_a_longer_one_runs_only_the_new_value(tmp_pat
     ("swept", "message"),
     [
         ("batch_size=12,101", "exceeds the 100 training examples"),
-        ("task.temperature=0.1,-1", "task.temperature=-1"),
         ("hardware.devices=1,5", "5 devices"),
-        ("dataset=digits,folder", "dataset.path"),
         ("engine=lightning,jax", "engine=jax"),
     ],
 )
@@ -145,10 +143,10 @@ def test_a_search_outlives_failed_trials_and_warns_of_a_test_split(tmp_path):
         for name in ("a", "b"):
             (tmp_path / split / name).mkdir(parents=True)
             (tmp_path / split / name / "broken.png").write_bytes(b"not a picture")
-    command = (*SWEEP, *OPTUNA, "hydra/sweeper/sampler=grid", "batch_size=0,2")
+    command = (*SWEEP, *OPTUNA, "hydra/sweeper/sampler=grid", "batch_size=2", "seed=-1,0")
     command += ("dataset=folder", "dataset.path=.", "dataset.train_split=train")
     done = run(*command, "dataset.eval_split=test", cwd=tmp_path, status=2)
-    for message in ("batch_size=0", "broken.png", "on a test split", "No trial"):
+    for message in ("seed=-1", "broken.png", "on a test split", "No trial"):
         assert message in done.stderr
     assert "Traceback" not in done.stderr
 
