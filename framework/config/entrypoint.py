@@ -1,7 +1,7 @@
 """The command line that all recipes share: Hydra, messages and exit statuses."""
 
 import os
-import pkgutil
+import select
 import signal
 import sys
 import tempfile
@@ -18,14 +18,13 @@ from omegaconf import DictConfig, OmegaConf
 from framework.config.compose import CONF_DIR, HYDRA_VERSION, job_settings, register_schemas
 from framework.config.mistakes import explained, parse_overrides
 from framework.errors import FAILED, SIGNALLED, RunError, UserError, complain
-from framework.offline import stay_offline
 from framework.runs.cluster import inherited_rank
 from framework.runs.messages import show_messages
 
 
 def main(recipe: str) -> NoReturn:
     """Run a training recipe with the process's arguments, then exit."""
-    _exit_with(lambda: _run_jobs(recipe))
+    _exit_with(lambda: _run_jobs(recipe), "Interrupted. A run can go on from its last checkpoint.")
 
 
 def command(recipe: str, action: str) -> NoReturn:
@@ -34,19 +33,34 @@ def command(recipe: str, action: str) -> NoReturn:
     `action` names a function of the settings, which is imported only once those are checked. The
     path that it returns, if any, is the last line of the output.
     """
-    _exit_with(lambda: _run_actions(recipe, action))
+    _exit_with(lambda: _run_actions(recipe, action), "Interrupted.")
 
 
-def _exit_with(work: Callable[[], int]) -> NoReturn:
+def _exit_with(work: Callable[[], int], interrupted: str) -> NoReturn:
     show_messages()
     try:
-        status = work()
+        try:
+            status = work()
+        finally:
+            sys.stdout.flush()  # also after --help, with which Hydra exits
     except UserError as error:
         status = complain(error)
     except KeyboardInterrupt:
-        print("Interrupted. A run can go on from its last checkpoint.", file=sys.stderr)
+        print(interrupted, file=sys.stderr)
         status = SIGNALLED + signal.SIGINT
+    except BrokenPipeError:
+        if not _reader_has_left():
+            raise
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # Python flushes at its end
+        status = SIGNALLED + signal.SIGPIPE
     sys.exit(status)
+
+
+def _reader_has_left() -> bool:
+    """Whether standard output is a pipe that nobody reads any more, as after `| head`."""
+    poll = select.poll()
+    poll.register(sys.stdout, select.POLLERR | select.POLLHUP)
+    return bool(poll.poll(0))
 
 
 def _run_actions(recipe: str, action: str) -> int:
@@ -55,15 +69,19 @@ def _run_actions(recipe: str, action: str) -> int:
     statuses = [0]
 
     def job(config: DictConfig) -> None:
+        from framework.commands.job import perform
+
         try:
-            settings = job_settings(config, recipe)
-            stay_offline()
-            if path := pkgutil.resolve_name(action)(settings):
-                print(path, flush=True)
-        except (UserError, RunError) as error:
+            statuses.append(perform(action, job_settings(config, recipe)))
+        except UserError as error:
             statuses.append(complain(error))
 
-    _under_hydra(recipe, job)
+    def sweeper(context: HydraContext, config: DictConfig, scratch: Path) -> Any:
+        from framework.sweeps.commands import CommandSweep
+
+        return CommandSweep(recipe, action, context, config, statuses)
+
+    _under_hydra(recipe, job, sweeper)
     return max(statuses)
 
 
@@ -100,16 +118,15 @@ def _run_jobs(recipe: str) -> int:
 def _under_hydra(
     recipe: str,
     job: Callable[[DictConfig], None],
-    sweeper: Callable[[HydraContext, DictConfig, Path], Any] | None = None,
+    sweeper: Callable[[HydraContext, DictConfig, Path], Any],
 ) -> None:
     register_schemas()
     os.environ["HYDRA_FULL_ERROR"] = "1"  # raise; else Hydra prints the error and exits with 1
     with tempfile.TemporaryDirectory(prefix="tandem-") as scratch, explained(recipe):
         # A sweeper insists on a folder of its own.
         OmegaConf.register_new_resolver("scratch_dir", lambda: scratch, replace=True)
-        if sweeper:  # Hydra has no hook between a sweeper and its launcher
-            plugins: Any = Plugins.instance()
-            plugins.instantiate_sweeper = lambda hydra_context, config, task_function: sweeper(
-                hydra_context, config, Path(scratch)
-            )
+        plugins: Any = Plugins.instance()  # Hydra has no hook between a sweeper and its launcher
+        plugins.instantiate_sweeper = lambda hydra_context, config, task_function: sweeper(
+            hydra_context, config, Path(scratch)
+        )
         hydra.main(str(CONF_DIR), recipe, version_base=HYDRA_VERSION)(job)()

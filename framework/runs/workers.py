@@ -44,11 +44,16 @@ class _Forwarding(PauseRequest):
         self.signal = self.signal or number
 
 
+def child_environment() -> dict[str, str]:
+    """For a Python process that must find every module that this one does."""
+    return os.environ | {"PYTHONPATH": os.pathsep.join(map(os.path.abspath, sys.path))}
+
+
 def run_workers(
     settings: Settings, ranks: list[Rank], point: Point | None, watch: Watch | None
 ) -> Result:
     """Run one worker for each rank. If the job has others, the environment says where to meet."""
-    environment = os.environ | {"PYTHONPATH": os.pathsep.join(map(os.path.abspath, sys.path))}
+    environment = child_environment()
     if ranks[0].count == len(ranks) > 1:
         environment |= {"MASTER_ADDR": "127.0.0.1", "MASTER_PORT": str(_free_port())}
         environment.setdefault("TORCH_CPP_LOG_LEVEL", "ERROR")  # DDP's tips are not the user's

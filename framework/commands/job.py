@@ -1,0 +1,39 @@
+"""One call of a command that trains nothing, in this process or in a fresh one."""
+
+import pickle
+import pkgutil
+import signal
+import subprocess
+import sys
+from typing import Any
+
+from framework.errors import SIGNALLED, RunError, UserError, complain
+from framework.offline import stay_offline
+from framework.runs.messages import show_messages
+from framework.runs.workers import child_environment
+
+
+def perform(action: str, settings: Any) -> int:
+    """Print the path that the function `action` returns, if any. Returns the exit status."""
+    stay_offline()
+    try:
+        if path := pkgutil.resolve_name(action)(settings):
+            print(path, flush=True)
+    except (UserError, RunError) as error:
+        return complain(error)
+    return 0
+
+
+def perform_apart(action: str, settings: Any) -> int:
+    """For a job of a sweep, since another job may need the other engine."""
+    order, command = pickle.dumps((action, settings)), [sys.executable, "-m", __name__]
+    status = subprocess.run(command, input=order, env=child_environment(), check=False).returncode
+    return status if status >= 0 else SIGNALLED - status
+
+
+if __name__ == "__main__":
+    show_messages()
+    try:
+        sys.exit(perform(*pickle.load(sys.stdin.buffer)))
+    except KeyboardInterrupt:  # the sweep's process says so
+        sys.exit(SIGNALLED + signal.SIGINT)
