@@ -12,7 +12,7 @@ from omegaconf import DictConfig
 from framework.comparison import sweeps
 from framework.config.values import check_choice
 from framework.errors import UserError
-from framework.evaluation.formatting import default_direction
+from framework.evaluation.formatting import default_direction, headline_metrics
 from framework.sweeps.job import Outcome
 from framework.sweeps.plugins import chosen_direction
 
@@ -55,10 +55,25 @@ def tell_ranking(outcomes: Sequence[Outcome], goal: Goal) -> None:
         sweeps.Outcome(each.point.swept, each.result.folder if each.result else None, each.error)
         for each in outcomes
     ]
+    goal = _reachable(goal, outcomes)
     sign = 1 if goal.direction == "maximize" else -1
     scored = [(score * sign, each) for each in outcomes if (score := goal.score(each)) is not None]
     table = sweeps.ranked_table(rows, *(goal if scored else (None, None)))
     _log.info("\n== The sweep ==\n%s", table.rstrip())
-    best = max(scored, key=lambda pair: pair[0])[1].result if scored else outcomes[-1].result
-    if best:
-        print(best.folder, flush=True)
+    ranked = [each for _, each in sorted(scored, key=lambda pair: -pair[0])]
+    if results := [each.result for each in ranked or outcomes[::-1] if each.result]:
+        print(results[0].folder, flush=True)
+
+
+def _reachable(goal: Goal, outcomes: Sequence[Outcome]) -> Goal:
+    """Jobs may lack the metric: it is misspelt, or their data have no labels."""
+    results = [each.result for each in outcomes if each.result]
+    known = {key for result in results if result.status == "finished" for key in result.metrics}
+    if goal.metric in known or not (usual := headline_metrics(known)):
+        return goal
+    if goal.metric:
+        _log.warning(
+            "No job has sweep.metric=%s, so they are ranked by %s. They have: %s.",
+            *(goal.metric, usual[0], ", ".join(sorted(known))),
+        )
+    return Goal(usual[0], default_direction(usual[0]))
