@@ -13,11 +13,13 @@ from framework.audit.preview import previews
 from framework.audit.repeats import find_repeats
 from framework.augment.policy import Policy, build_policy
 from framework.commands.inputs import Chosen
+from framework.config.dataset import DatasetSettings
 from framework.config.recipes.cyclegan import DOMAINS, CycleGANArchitecture, TranslationSettings
 from framework.config.schema import ImageSettings
 from framework.data.domains import Domains, open_domains
 from framework.data.source import Source
 from framework.data.sources.files import Skipped, noting_skipped
+from framework.data.sources.folder import named_splits
 from framework.data.splits import open_splits
 from framework.evaluation.exhibits import Table
 from framework.runs.hardware import cores_per_process
@@ -41,7 +43,7 @@ def audit_images(settings: ImageSettings) -> Audit:
     with noting_skipped() as skipped:
         splits = open_splits(dataset, data_dir)
         test = None
-        if splits.eval_name != "test":
+        if splits.eval_name != "test" and _may_have_test(dataset):
             test = open_test(dataset, lambda own: open_splits(own, data_dir).eval)
     sources = {TRAIN: splits.train, EVAL: splits.eval, TEST: test}
     audit, inspected = _audit(settings, sources, skipped, splits.eval_name, train.size)
@@ -49,6 +51,13 @@ def audit_images(settings: ImageSettings) -> Audit:
         _judge_classes(audit, inspected)
     audit.pictures[:0] = previews(inspected[0], train, held, settings.seed)
     return audit
+
+
+def _may_have_test(dataset: DatasetSettings) -> bool:
+    """A folder without one would take the name for a path, and read any ./test that is there."""
+    if not dataset._target_.endswith(".folder.Folder"):
+        return True
+    return bool(dataset.path) and "test" in named_splits(Path(str(dataset.path)).expanduser())
 
 
 def audit_domains(settings: TranslationSettings) -> Audit:

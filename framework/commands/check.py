@@ -20,12 +20,13 @@ from framework.pages.render import write_page
 
 _log = logging.getLogger(__name__)
 _TOLD_CASES, _TOLD_ROWS, _SHOWN_CASES, _TOLD_WIDTH = 5, 12, 200, 300
-_SHEETS = ("contact_sheet*.png", "views*.png", "near_copies.png")
+_SEEN = ("recipe", "dataset", "data_dir", "augmentation", "image_size", "image_width", "seed")
+_SHEETS = ("contact_sheet", "contact_sheet_[ab]", "views", "views_[ab]", "near_copies")
 
 
 def check(settings: Settings) -> Path:
     name = settings.dataset.name
-    key = [settings.recipe, asdict(settings.dataset), settings.data_dir]
+    key = [value for group, value in asdict(settings).items() if group in _SEEN]
     folder = output_folder(replace(settings, recipe="check"), name, key)
     with _held_back_warnings() as warned:
         audit = _audit(settings)
@@ -91,7 +92,7 @@ def _held_back_warnings() -> Iterator[dict[str, None]]:
 
 
 def _write(folder: Path, audit: Audit, recipe: str) -> None:
-    for stale in (path for pattern in _SHEETS for path in folder.glob(pattern)):
+    for stale in (path for pattern in _SHEETS for path in folder.glob(f"{pattern}.png")):
         stale.unlink()
     for picture in audit.pictures:
         with replacing(folder / f"{picture.name}.png") as partial:

@@ -165,3 +165,16 @@ def test_most_near_copies_of_real_photos_are_found_and_nothing_else(shared_data,
     assert len(set(originals)) == len(set(copies)) == len(paths) == 150
     print("found", (originals == copies).sum())
     assert (originals == copies).mean() > 0.95
+
+
+def test_only_the_datasets_own_test_folder_is_read_and_a_kept_sheet_stays(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    for seed in range(4):
+        save(scene(seed), tmp_path / f"flat/{seed}.png")
+    save(scene(0), tmp_path / "test/fixture.png")
+    given = "dataset=folder", "dataset.path=flat", "image_size=16"
+    first = Checked(tmp_path / "out", *given)
+    assert first.record["counts"] == {"training": 4} and "leak" not in first.kinds
+    kept = (first.folder / "contact_sheet.png").rename(first.folder / "contact_sheet_before.png")
+    Checked(tmp_path / "out", *given)
+    assert kept.is_file()
