@@ -165,7 +165,8 @@ def _writing_folder(path: Path) -> Iterator[Path]:
     """`writing` for a SavedModel, which replaces nothing but an earlier export."""
     try:
         held = {each.name for each in path.iterdir()} if path.exists() else set()
-        if held and not (held <= _IN_SAVED_MODEL and (path / SAVED_MODEL_NOTES).is_file()):
+        notes = path / SAVED_MODEL_NOTES  # users put TensorFlow Serving's warm-up file beside it
+        if held and not (held <= _IN_SAVED_MODEL and list(notes.parent.glob("*")) == [notes]):
             raise UserError(
                 f"output={path} holds files that are not an earlier export's.\n"
                 "Give a new or empty folder."

@@ -9,6 +9,7 @@ import torch
 
 import framework
 from framework import RunError, UserError
+from framework.commands.export import _writing_folder
 from framework.engines.lightning import export
 from framework.runs.weights import read_weights
 from tests.commands import run
@@ -89,3 +90,13 @@ def test_mistakes(weights, tmp_path, overrides, message):
     (tmp_path / "mine/variables").mkdir(parents=True)
     with pytest.raises(UserError, match=message):
         call("export", f"run={weights}", *overrides)
+
+
+def test_a_file_that_was_added_to_a_saved_model_is_not_lost(tmp_path):
+    extra = tmp_path / "saved/assets.extra"
+    extra.mkdir(parents=True)
+    for name in ("tandem.json", "tf_serving_warmup_requests"):
+        (extra / name).touch()
+    with pytest.raises(UserError, match="not an earlier export"), _writing_folder(extra.parent):
+        pass
+    assert len(list(extra.iterdir())) == 2
