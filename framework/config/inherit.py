@@ -17,6 +17,8 @@ def adopt_model(settings: EncoderSettings, model: ModelSettings, given: Collecti
     """`given` holds the keys that the user set."""
     if "model" not in given:
         own = {key: x for key, x in vars(settings.model).items() if f"model.{key}" in given}
+        if any(key.startswith("model.options.") for key in given):
+            own["options"] = (model.options or {}) | (settings.model.options or {})
         settings.model = replace(model, **{"pretrained": False} | own)  # nothing to fetch
 
 
