@@ -60,6 +60,11 @@ def test_ones_own_task_is_the_same_on_two_devices(project, trained):
     assert losses == pytest.approx({n: commands.series(trained)[n] for n in (1, 2, 3)}, rel=1e-4)
 
 
+def test_a_task_on_the_other_engine_is_a_mistake(project):
+    done = commands.run(*BARLOW, "hardware=cpu", "engine=tensorflow", cwd=project, status=2)
+    assert "barlow_twins.BarlowTwins is not a task of engine=tensorflow" in done.stderr
+
+
 def test_ones_own_dataset_can_be_checked(project):
     arguments = "--config-dir", "conf", "dataset=fabrics", "dataset.options.count=24"
     done = commands.run(*arguments, cwd=project, command=telling_imports("check"))
