@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import shlex
 from collections.abc import Mapping
 from dataclasses import replace
 from fractions import Fraction
@@ -14,6 +13,7 @@ import numpy as np
 
 from framework.augment.operations import Normalize
 from framework.augment.policy import Policy, build_policy
+from framework.config.quoting import typed
 from framework.config.recipes.cyclegan import (
     DIRECTIONS,
     DOMAINS,
@@ -110,7 +110,7 @@ class Translation(Workload):
         return [Picture("inputs", caption, _side_by_side([batch["a"], batch["b"]]))]
 
     def advice(self, folder: Path) -> list[str]:
-        run = shlex.quote(f"run={folder}")
+        run = typed("run", folder)
         return [f"To translate images: python -m recipes.predict {run} input=DIR output=DIR"]
 
     def _one_pass(self, batch_size: int) -> PairedFeed:

@@ -43,7 +43,7 @@ def test_the_default_learns_the_true_translation_and_shows_it(tmp_path):
 
 
 def test_steps_follow_the_method(tmp_path):
-    """Against torch's own Adam, a pool that takes one image at a time, and the losses written out."""
+    """Against torch's Adam, a pool that takes one image at a time, and the losses written out."""
     chosen = (*TINY, "precision=float64", "task.identity_weight=3", "task.penalty=wgan-gp")
     chosen += ("task.cycle_weight=7", "task.penalty_weight=2", "dataset.eval_split=none")
     first, last = (trained(tmp_path / str(n), *chosen, f"steps={n}") for n in (0, 4))
