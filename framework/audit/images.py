@@ -154,7 +154,9 @@ def _judge_files(audit: Audit, splits: Sequence[Inspected], skipped: Skipped) ->
 
 
 def _judge_pixels(audit: Audit, splits: Sequence[Inspected], size: tuple[int, int]) -> None:
-    plain, narrow, small = [], [], []
+    plain: list[Case] = []
+    narrow: list[Case] = []
+    small: list[Case] = []
     for split in splits:
         sides = np.stack([split.facts["width"], split.facts["height"]])
         short, long = sides.min(axis=0), sides.max(axis=0)

@@ -7,7 +7,7 @@ from contextlib import contextmanager
 from dataclasses import asdict, replace
 from pathlib import Path
 
-from framework.audit.findings import LEVELS, Audit, Finding
+from framework.audit.findings import LEVELS, Audit, Case, Finding
 from framework.commands.output import output_folder, write_csv
 from framework.comparison.terminal import table_text
 from framework.config.recipes.cyclegan import TranslationSettings
@@ -100,7 +100,7 @@ def _write(folder: Path, audit: Audit, recipe: str) -> None:
     cases = [
         (finding.level, finding.kind, *case)
         for finding in audit.findings
-        for case in finding.cases or [("", "", finding.message)]
+        for case in finding.cases or [Case("", "", finding.message)]
     ]
     write_csv(folder / "findings.csv", [("level", "kind", "split", "example", "detail"), *cases])
     record = {

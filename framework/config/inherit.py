@@ -19,7 +19,8 @@ def adopt_model(settings: EncoderSettings, model: ModelSettings, given: Collecti
         own = {key: x for key, x in vars(settings.model).items() if f"model.{key}" in given}
         if any(key.startswith("model.options.") for key in given):
             own["options"] = (model.options or {}) | (settings.model.options or {})
-        settings.model = replace(model, **{"pretrained": False} | own)  # nothing to fetch
+        own.setdefault("pretrained", False)  # nothing to fetch
+        settings.model = replace(model, **own)
 
 
 def adopt_preprocessing(

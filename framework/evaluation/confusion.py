@@ -78,9 +78,11 @@ def _class_table(
 ) -> Table:
     hits, counts = _per_class(logits, labels)
     rows = []
-    for label in sorted(np.flatnonzero(counts), key=lambda each: hits[each] / counts[each]):
+    for label in sorted(
+        np.flatnonzero(counts).tolist(), key=lambda each: hits[each] / counts[each]
+    ):
         errors = np.where(np.arange(len(matrix)) == label, 0, matrix[label])
-        rival = f"{classes[errors.argmax()]} ({errors.max()})" if errors.any() else ""
+        rival = f"{classes[int(errors.argmax())]} ({errors.max()})" if errors.any() else ""
         rows.append(
             [classes[label], str(counts[label]), f"{hits[label] / counts[label]:.1%}", rival]
         )

@@ -5,7 +5,7 @@ from __future__ import annotations
 import signal
 import threading
 from types import FrameType
-from typing import Any
+from typing import Any, Self
 
 PAUSING = tuple(
     getattr(signal, name) for name in ("SIGINT", "SIGTERM", "SIGUSR1") if hasattr(signal, name)
@@ -19,7 +19,7 @@ class PauseRequest:
         self.signal: int | None = None
         self._earlier: dict[int, Any] = {}
 
-    def __enter__(self) -> PauseRequest:
+    def __enter__(self) -> Self:
         self.listen()
         return self
 

@@ -118,7 +118,8 @@ class SequenceSettings(Settings):
             )
         if "model" not in given:
             own = {key: x for key, x in vars(self.model).items() if f"model.{key}" in given}
-            self.model = replace(saved.model, **own | {"_target_": self.model._target_})
+            own["_target_"] = self.model._target_
+            self.model = replace(saved.model, **own)
 
     def check(self) -> None:
         self.dataset.check()

@@ -39,4 +39,5 @@ def read_strip(path: str, height: int, where: str) -> np.ndarray:
     pixels = decode_image(data, f"{where}: {path}")
     grey = Image.fromarray((pixels.mean(2) * (255 / np.iinfo(pixels.dtype).max)).astype(np.float32))
     width = max(1, round(grey.width * height / grey.height))
-    return np.rint(grey.resize((width, height), Image.Resampling.BILINEAR)).astype(np.uint8)
+    resized = grey.resize((width, height), Image.Resampling.BILINEAR)
+    return np.rint(np.asarray(resized)).astype(np.uint8)

@@ -23,7 +23,8 @@ class TorchPeers:
         self.devices = [f"{name}, {torch.get_num_threads()} threads"] * rank.count
         if rank.count > 1:
             # On the CPU whatever the device, so that agreeing on a signal never waits for a GPU.
-            self._control: Any = dist.new_group(backend="gloo")
+            control: Any = dist.new_group(backend="gloo")
+            self._control = control
             dist.all_gather_object(self.devices, self.devices[0], self._control)
 
     def total(self, values: np.ndarray) -> np.ndarray:

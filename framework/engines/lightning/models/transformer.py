@@ -1,7 +1,7 @@
 """The pre-norm Transformer, whose one embedding matrix also gives the logits."""
 
 import math
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import torch
 from torch import Tensor, nn
@@ -57,14 +57,15 @@ class Transformer(nn.Module):
 
     def encode(self, inputs: Tensor, lengths: Tensor) -> Memory | None:
         """`inputs` is ids [B,S], or patches [B,S,pixels]."""
-        if self.encoder is None:
+        if self.encoder is None or self.target_space is None:
             return None
         x = self.patches(inputs.to(self.embedding.dtype)) if self.patches else self._embed(inputs)
         x = self._placed(x + self.target_space)
         padding = torch.arange(x.shape[1], device=x.device) >= lengths[:, None, None, None]
         hidden = x.new_zeros(padding.shape).masked_fill(padding, -math.inf)
         x = self.encoder(x, hidden)[0]
-        return Memory([block.cross.keys_values(x) for block in self.decoder.blocks], hidden)
+        blocks: Any = self.decoder.blocks
+        return Memory([block.cross.keys_values(x) for block in blocks], hidden)
 
     def step(
         self, tokens: Tensor, memory: Memory | None, past: list[KeysValues] | None
@@ -80,7 +81,8 @@ class Transformer(nn.Module):
         return functional.embedding(ids, self.embedding) * scales[..., None]
 
     def _placed(self, x: Tensor, first: int = 0) -> Tensor:
-        half, like = self.width // 2, {"dtype": self.embedding.dtype, "device": x.device}
+        half = self.width // 2
+        like: dict[str, Any] = {"dtype": self.embedding.dtype, "device": x.device}
         rates = torch.exp(torch.arange(half, **like) * (-math.log(10_000) / (half - 1)))
         angles = torch.arange(first, first + x.shape[1], **like)[:, None] * rates
         return x + torch.cat([angles.sin(), angles.cos()], dim=1)
