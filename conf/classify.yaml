@@ -6,7 +6,7 @@ defaults:
   - task: classify
   - family: photos # a dataset's file may name another
   - dataset: digits
-  - preset: ${task}/${family} # picks the model, augmentation, optimizer and sizes
+  - preset: ${presets}/${family} # picks the model, augmentation, optimizer and sizes
   - hardware: auto
   - loader: auto
   - tracker: none

@@ -1,6 +1,7 @@
 # Train a new classifier together with a pretrained encoder.
 defaults:
   - /schema/ClassifySettings@_here_
+  - optional /presets@_global_.presets: finetune # holds no setting; a task that extends this inherits it
   - _self_
 
 _target_: "framework.engines.{engine}.tasks.classify.Classify"

@@ -25,9 +25,10 @@ class Muon(Optimizer):
         groups = [{"params": [weight], "rule": rules[name]} for name, weight in parameters.items()]
         super().__init__(groups, {"lr": settings.lr})
         self._peak, self._nesterov = settings.lr, settings.nesterov
-        # Without a warm-up, a rate that has ended stays so. DDP wants every gradient all the same.
+        # Without a warm-up, a rate that has ended stays so, and its gradient can be saved. But DDP
+        # wants every gradient, and each counts towards the norm that is clipped.
         warms_up = settings.warmup_steps or settings.warmup_epochs
-        self._drops_gradients = not warms_up and replica_count() == 1
+        self._drops_gradients = not (warms_up or settings.clip_norm) and replica_count() == 1
 
     def step(self, closure: Callable[[], Any] | None = None) -> Any:
         """Update every parameter that has a gradient, and return the closure's loss."""

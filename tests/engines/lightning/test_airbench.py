@@ -9,7 +9,7 @@ import framework
 from framework.config.network import Architecture, HeadSettings
 from framework.engines.lightning.models import winograd
 from framework.engines.lightning.models.network import build_network
-from tests.commands import series, weights
+from tests.commands import assert_same_bits, series, weights
 
 BATCH, STEPS = 16, 8
 RECIPE = (
@@ -92,6 +92,16 @@ def test_a_run_takes_the_published_steps(tmp_path):
     for name, array in weights(end).items():
         scale = 32 if name == "classifier.weight" else 1
         np.testing.assert_allclose(array * scale, w[name].detach(), atol=1e-8, err_msg=name)
+
+
+@pytest.mark.slow
+def test_a_run_resumes_exactly_once_the_whitening_has_stopped_training(tmp_path):
+    def train(name, *overrides):
+        shared = [*RECIPE, "precision=float32", f"steps={STEPS}", f"run_dir={tmp_path / name}"]
+        return framework.run(framework.compose("classify", [*shared, *overrides])).folder
+
+    train("paused", "stop_after=5")
+    assert_same_bits(train("paused"), train("unbroken"))
 
 
 def test_the_network_starts_as_published():
