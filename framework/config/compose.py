@@ -17,11 +17,9 @@ from framework.config.checks import check_settings
 from framework.config.debug import overlay_debug
 from framework.config.mistakes import explained, parse_overrides, refuse_unknown_keys
 from framework.config.schema import Settings
-from framework.config.schemas import group_of, schemas_by_recipe
+from framework.config.schemas import CONF_DIR, group_of, schemas_by_recipe
 from framework.errors import UserError
 
-# By path, because `pkg://conf` would find a `conf` package in the user's working directory.
-CONF_DIR = Path(__file__).resolve().parents[2] / "conf"
 HYDRA_VERSION = "1.3"
 
 

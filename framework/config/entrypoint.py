@@ -15,8 +15,9 @@ from hydra.core.plugins import Plugins
 from hydra.types import HydraContext
 from omegaconf import DictConfig, OmegaConf
 
-from framework.config.compose import CONF_DIR, HYDRA_VERSION, job_settings, register_schemas
+from framework.config.compose import HYDRA_VERSION, job_settings, register_schemas
 from framework.config.mistakes import explained, parse_overrides
+from framework.config.schemas import CONF_DIR
 from framework.errors import FAILED, SIGNALLED, RunError, UserError, complain
 from framework.runs.cluster import inherited_rank
 from framework.runs.messages import show_messages

@@ -14,7 +14,7 @@ from hydra.errors import HydraException, MissingConfigException
 from omegaconf.errors import MissingMandatoryValue, OmegaConfBaseException
 
 from framework.config.quoting import typed
-from framework.config.schemas import known_keys
+from framework.config.schemas import CONF_DIR, known_keys
 from framework.errors import UserError
 
 _PATH_KEYS = ("path", "_dir", "_split", "init_from", "run", "runs", "input", "output", "teacher")
@@ -74,13 +74,11 @@ def explained(recipe: str) -> Iterator[None]:
 
 def _explain(error: BaseException, recipe: str) -> str:
     text = str(error).strip()
-    if isinstance(error, MissingConfigException) and error.options and error.missing_cfg_file:
+    if isinstance(error, MissingConfigException) and error.missing_cfg_file:
         group, _, choice = error.missing_cfg_file.rpartition("/")
         if group.startswith("preset/"):
-            return (
-                f"recipes.{recipe} has no defaults for family={choice}, so the dataset does not "
-                f"fit it.\nIts families are: {', '.join(error.options)}."
-            )
+            return _no_preset(group, choice, recipe)
+    if isinstance(error, MissingConfigException) and error.options and error.missing_cfg_file:
         return (
             f"There is no {group}={choice}.{_suggestion(choice, error.options)}\n"
             f"The choices are: {', '.join(error.options)}."
@@ -89,12 +87,26 @@ def _explain(error: BaseException, recipe: str) -> str:
         return f"{error.full_key} has no value. Add {error.full_key}=… to the command."
     if unknown := re.match(r"Could not override '([^']+)'\.\s+To append", text):
         return _no_such_key(unknown[1], recipe)
+    misfit = re.match(r"In '(\w+)/([^']+)': (ConfigKeyError|ValidationError)", text)
+    if misfit and (CONF_DIR / misfit[1] / f"{misfit[2]}.yaml").exists():
+        chosen = "The task" if misfit[1] == "preset" else f"{misfit[1]}={misfit[2]}"
+        return f"{chosen} is for another recipe than recipes.{recipe}. Leave it out."
     cause = error.__cause__ or error.__context__
     for candidate in (error, cause):
         if isinstance(candidate, OmegaConfBaseException) and candidate.full_key:
             where = "" if candidate is error else f"\n({text.splitlines()[0]})"
             return f"{candidate.full_key}: {str(candidate).splitlines()[0]}{where}"
     return text.partition("\nConfig search path")[0].strip()
+
+
+def _no_preset(group: str, family: str, recipe: str) -> str:
+    families = sorted(path.stem for path in (CONF_DIR / group).glob("*.yaml"))
+    tasks = sorted(path.parent.name for path in CONF_DIR.glob(f"preset/*/{family}.yaml"))
+    others = [f"recipes.{task}" for task in tasks if (CONF_DIR / f"{task}.yaml").exists()]
+    return (
+        f"The dataset does not fit recipes.{recipe}, which has no defaults for family={family}.\n"
+        + (f"Use {' or '.join(others)}." if others else f"Its families are: {', '.join(families)}.")
+    )
 
 
 def _no_such_key(key: str, recipe: str) -> str:

@@ -5,6 +5,7 @@ import importlib
 import pkgutil
 from collections.abc import Iterator
 from functools import cache
+from pathlib import Path
 
 from framework.config import recipes
 from framework.config.dataset import DatasetSettings
@@ -12,6 +13,9 @@ from framework.config.network import NetworkSettings
 from framework.config.schema import TaskSettings
 
 _GROUPS = {TaskSettings: "task", DatasetSettings: "dataset", NetworkSettings: "model"}
+
+# By path, because `pkg://conf` would find a `conf` package in the user's working directory.
+CONF_DIR = Path(__file__).resolve().parents[2] / "conf"
 
 
 @cache

@@ -2,7 +2,7 @@ import hydra
 import pytest
 
 import framework
-from framework.config.compose import CONF_DIR
+from framework.config.schemas import CONF_DIR
 
 CHOICES = sorted(
     (str(path.parent.relative_to(CONF_DIR)), path.stem)
@@ -14,6 +14,7 @@ PUBLIC = ["model.name=x", "model.pretrained=false"]
 NEEDS = {
     "dataset=tfds": ["dataset.name=beans"],
     "loader=graph": ["hardware=tpu"],
+    "model=cyclegan": ["image_size=256"],
     "model=custom": ["model._target_=a.B"],
     **dict.fromkeys(["model=timm", "model=torchvision", "model=huggingface"], PUBLIC),
 }

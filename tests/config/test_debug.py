@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 import framework
-from framework.config.compose import CONF_DIR
+from framework.config.schemas import CONF_DIR
 from framework.runs.identity import identify
 from framework.runs.job import prepare
 

@@ -1,3 +1,5 @@
+import re
+
 import numpy as np
 import pytest
 import yaml
@@ -5,6 +7,7 @@ from omegaconf import OmegaConf
 from sklearn.datasets import load_digits
 
 from framework.config.dataset import DatasetSettings
+from framework.config.schemas import schemas_by_recipe
 from framework.errors import UserError
 from framework.targets import locate
 from tests.data.sources.layouts import GROUP, open_set
@@ -17,10 +20,12 @@ def digits(**overrides):
 def test_every_file_of_the_group_fits_the_schema():
     files = sorted(GROUP.glob("*.yaml"))
     assert len(files) >= 8
+    schemas = {each.__name__: each for own in schemas_by_recipe().values() for each in own}
     for file in files:
         keys = yaml.safe_load(file.read_text())
-        keys.pop("defaults", None)
-        settings = OmegaConf.merge(OmegaConf.structured(DatasetSettings), keys)
+        named = re.search(r"/schema/(\w+)", str(keys.pop("defaults", "")))
+        schema = schemas[named[1]] if named else DatasetSettings
+        settings = OmegaConf.merge(OmegaConf.structured(schema), keys)
         assert callable(locate(settings._target_, file.name))
 
 
