@@ -11,6 +11,7 @@ from typing import Any, NoReturn
 
 import hydra
 from hydra._internal.utils import get_args_parser
+from hydra.core.config_store import ConfigStore
 from hydra.core.plugins import Plugins
 from hydra.types import HydraContext
 from omegaconf import DictConfig, OmegaConf
@@ -122,6 +123,10 @@ def _under_hydra(
     sweeper: Callable[[HydraContext, DictConfig, Path], Any],
 ) -> None:
     register_schemas()
+    if get_args_parser().parse_args().help:
+        # To list a group, Hydra copies all schemas, which takes seconds. Listing changes none.
+        store: Any = ConfigStore.instance()
+        store.__deepcopy__ = lambda memo: store
     os.environ["HYDRA_FULL_ERROR"] = "1"  # raise; else Hydra prints the error and exits with 1
     with tempfile.TemporaryDirectory(prefix="tandem-") as scratch, explained(recipe):
         # A sweeper insists on a folder of its own.
