@@ -18,8 +18,8 @@ from framework.config.recipes.cyclegan import DOMAINS, CycleGANArchitecture, Tra
 from framework.config.schema import ImageSettings
 from framework.data.domains import Domains, open_domains
 from framework.data.source import Source
-from framework.data.sources.files import Skipped, noting_skipped
 from framework.data.sources.folder import named_splits
+from framework.data.sources.scanning import Skipped, noting_skipped
 from framework.data.splits import open_splits
 from framework.evaluation.exhibits import Table
 from framework.runs.hardware import cores_per_process

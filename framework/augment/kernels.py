@@ -228,9 +228,9 @@ def _erase(out: ndarray, hole: ndarray, width: int, channels: int) -> None:
 
 @njit(nogil=True, fastmath={"nnan", "nsz"}, error_model="numpy")
 def render_views(
-    out: ndarray,  # [rows, views, height * width * len(mean)]
-    images: ndarray,  # [N, H, W, C]
-    ids: ndarray,  # [rows], into `images`
+    out: ndarray,  # [rows, views, height * width * len(mean)]; uint8 cuts fractions off
+    pixels: ndarray,  # flat
+    places: ndarray,  # [rows, 4]: each image's first index in `pixels`, height, width and channels
     boxes: ndarray,  # [rows, views, 8]: the box, then the window
     switches: ndarray,  # [rows, views, 11]: the colour order, flip, jitter, grey, then the hole
     amounts: ndarray,  # [rows, views, 5]: the colour amounts, then sigma
@@ -244,27 +244,31 @@ def render_views(
     mean: ndarray,
     inverse_std: ndarray,
 ) -> None:
-    count, full_height, full_width, channels = images.shape
     area = out_height * out_width
     planes = np.empty((3, area + 24), f32)  # a row's last vector may reach past its end
     red, green, blue = rgb = planes[0, :area], planes[1, :area], planes[2, :area]
-    for row in range(len(ids)):
+    for row in range(len(places)):
+        first, full_height, full_width, channels = places[row]
+        stride = full_width * channels
+        beyond = len(pixels) - first - full_height * stride
+        if first < 0 or beyond < 0 or abs(channels - 2) != 1:
+            raise ValueError("An image lies outside its array.")
         for view in range(boxes.shape[1]):
             box, switch, amount = boxes[row, view], switches[row, view], amounts[row, view]
             top, left, height, width = box[0], box[1], box[2], box[3]
             spare = min(top, left, full_height - top - height, full_width - left - width)
             shortest = min(height, width, box[6], box[7])
-            if min(spare, shortest - 1, ids[row], count - 1 - ids[row]) < 0:
+            if min(spare, shortest - 1) < 0:
                 raise ValueError("A crop is empty or lies outside its image.")
-            stride = full_width * channels
-            corner = (ids[row] * full_height + top) * stride + left * channels
+            corner = first + top * stride + left * channels
             flip = switch[4] != 0
             _resample(
-                planes, out_height, out_width, images, corner, stride, channels, box, flip,
+                planes, out_height, out_width, pixels, corner, stride, channels, box, flip,
                 reflect, bicubic, gain,
             )  # fmt: skip
-            for plane in rgb:
-                _affine(plane, f32(1), f32(0))
+            if switch[5] or switch[6] or amount[4] > 0 or len(mean) == 1:  # else `_store` clips
+                for plane in rgb:
+                    _affine(plane, f32(1), f32(0))
             for turn in range(4 if switch[5] else 0):
                 adjustment = switch[turn]
                 by = f32(amount[adjustment])

@@ -81,6 +81,7 @@ class Policy:
     repeat: Repeat | None = None
     before: tuple[UserOperation, ...] = ()  # on the source image
     after: tuple[UserOperation, ...] = ()  # on the view, before it is normalised
+    dtype: type = np.float32  # or uint8, from 0 to 255, for a policy that only crops and flips
 
     @property
     def shape(self) -> tuple[int, ...]:
@@ -109,6 +110,11 @@ class Policy:
             (self.normalize.mean, self.normalize.std) if self.normalize else ([0] * 3, [1] * 3)
         )
         return np.array(moments, np.float32)[:, : self.channels].copy()
+
+    def geometry(self) -> "Policy":
+        """The part that ends with the flip, in bytes. It draws what the whole policy draws."""
+        kept = {name: getattr(self, name) for name in ("crop", "flip", "repeat", "before")}
+        return Policy(self.size, self.views, dtype=np.uint8, **kept)
 
     def refuse_callables(self, loader: str) -> None:
         """Raise `UserError` if it calls Python code, which only the host loader can."""

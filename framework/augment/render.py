@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from typing import NamedTuple
@@ -9,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from framework.augment.kernels import render_views
-from framework.augment.operations.base import Size, Stage
+from framework.augment.operations.base import Stage
 from framework.augment.operations.looks import LUMA_WEIGHTS, Visit
 from framework.augment.operations.mixing import Blend
 from framework.augment.policy import Policy, stage_key
@@ -17,7 +18,10 @@ from framework.data import keys
 from framework.data.arrays import NUMPY
 
 _WHITE = {np.dtype(np.uint8): 255, np.dtype(np.uint16): 65535, np.dtype(np.float32): 1}
+_ONLY = np.zeros(1, np.int64)
 _HOLE = slice(7, 11)  # of the switches
+
+Sizes = Sequence[int] | np.ndarray  # a height and a width, each one for all rows or one for each
 
 
 class Draws(NamedTuple):
@@ -33,15 +37,17 @@ class Draws(NamedTuple):
 
 
 class HostRenderer:
-    """Threads may share one. `out` is always C-contiguous float32 [rows, views, H, W, channels]."""
+    """Threads may share one. `out` is always C-contiguous [rows, views, H, W, channels]."""
 
     def __init__(self, policy: Policy) -> None:
         self.policy = policy
         self._mean, std = policy.moments
         self._inverse_std = 1 / std
+        if policy.dtype == np.uint8:  # adding half a level rounds
+            self._mean, self._inverse_std = self._mean - 0.5 / 255, self._inverse_std * 255
 
-    def draw(self, key: np.ndarray, size: Size | None = None, visit: Visit | None = None) -> Draws:
-        """Draw for `key` [rows, views]; boxes too, given the size that all the images have."""
+    def draw(self, key: np.ndarray, size: Sizes | None = None, visit: Visit | None = None) -> Draws:
+        """Draw for `key` [rows, views]; boxes too, given the images' heights and widths."""
         flip, color, sigma, hole = self.policy.draw_look(NUMPY, key, visit)
         switches = np.stack([flip, color.jitter, color.grey, *(hole or [key * 0] * 4)], -1)
         return Draws(
@@ -55,15 +61,22 @@ class HostRenderer:
         self, out: np.ndarray, images: np.ndarray, ids: np.ndarray, draws: Draws
     ) -> None:
         """Render `images[ids]` in one call, for draws that have their boxes."""
+        self.render_flat(out, np.ascontiguousarray(images), _places(images, ids), draws)
+
+    def render_flat(
+        self, out: np.ndarray, pixels: np.ndarray, places: np.ndarray, draws: Draws
+    ) -> None:
+        """The same for images of any sizes in one array, with `places` as `InPack` has them."""
         if self.policy.before:
-            self.render_each(out, list(images[ids]), draws)
+            flat = pixels.reshape(-1)
+            images = [flat[at : at + h * w * c].reshape(h, w, c) for at, h, w, c in places.tolist()]
+            self.render_each(out, images, draws)
         else:
             with self._canvas(out, draws) as (canvas, draws):
-                self._run_kernel(canvas, images, ids, draws)
+                self._run_kernel(canvas, pixels, places, draws)
 
     def render_each(self, out: np.ndarray, images: Sequence[np.ndarray], draws: Draws) -> None:
         """Render images [H, W, C] of any sizes."""
-        only = np.zeros(1, np.int64)
         with self._canvas(out, draws) as (canvas, draws):
             if self.policy.before:
                 for row, view in np.ndindex(draws.key.shape):
@@ -71,39 +84,38 @@ class HostRenderer:
                     image = self._prepare(images[row], draws.key[row, view])
                     boxes = self._boxes(draws.key[at], *image.shape[:2])
                     own = draws.select(*at)._replace(boxes=boxes)
-                    self._run_kernel(canvas[at], image[None], only, own)
+                    self._run_kernel(canvas[at], image, _places(image[None], _ONLY), own)
             else:
                 heights, widths = np.array([image.shape[:2] for image in images]).T
                 draws = draws._replace(boxes=self._boxes(draws.key, heights, widths))
                 for row, image in enumerate(images):
                     rows = slice(row, row + 1)
-                    self._run_kernel(canvas[rows], image[None], only, draws.select(rows))
+                    places = _places(image[None], _ONLY)
+                    self._run_kernel(canvas[rows], image, places, draws.select(rows))
 
     def _boxes(self, key: np.ndarray, height: object, width: object) -> np.ndarray:
         box = self.policy.draw_box(NUMPY, key, height, width)
         return np.stack([*box, *self.policy.draw_window(NUMPY, key, height, width)], -1)
 
     def _run_kernel(
-        self, out: np.ndarray, images: np.ndarray, ids: np.ndarray, draws: Draws
+        self, out: np.ndarray, pixels: np.ndarray, places: np.ndarray, draws: Draws
     ) -> None:
-        policy = self.policy
-        shape = (len(ids), draws.key.shape[1], *policy.size, 3 if policy.after else policy.channels)
-        if images.dtype not in _WHITE or images.ndim != 4 or images.shape[3] not in (1, 3):
-            raise ValueError(f"Cannot render {images.dtype} images of shape {images.shape[1:]}.")
+        policy, channels = self.policy, 3 if self.policy.after else self.policy.channels
+        shape = (len(places), draws.key.shape[1], *policy.size, channels)
         if out.shape != shape or not out.flags.c_contiguous:
-            raise ValueError(f"Cannot render {len(ids)} images into an array of {out.shape}.")
+            raise ValueError(f"Cannot render {len(places)} images into an array of {out.shape}.")
         assert draws.boxes is not None
-        images = np.ascontiguousarray(images).view()
-        images.flags.writeable = False  # or writable images would be compiled for separately
+        pixels = np.ascontiguousarray(pixels).reshape(-1)
+        pixels.flags.writeable = False  # or writable images would be compiled for separately
         render_views(
             out.reshape(*out.shape[:2], -1),
-            images,
-            ids,
+            pixels,
+            places,
             draws.boxes,
             draws.switches,
             draws.amounts,
             *policy.size,
-            1 / _WHITE[images.dtype],
+            1 / _WHITE[pixels.dtype],
             policy.padding == "reflect",
             policy.crop.interpolation == "bicubic",
             bool(policy.color and policy.color.additive_brightness),
@@ -144,6 +156,15 @@ class HostRenderer:
     def _seeds(self, key: np.ndarray) -> list:
         count = len(self.policy.before) + len(self.policy.after)
         return keys.words(NUMPY, stage_key(NUMPY, key, Stage.CALLABLE), count).tolist()
+
+
+def _places(images: np.ndarray, ids: np.ndarray) -> np.ndarray:
+    """Where `images[ids]` lie in the flat array."""
+    if images.dtype not in _WHITE or images.ndim != 4 or images.shape[3] not in (1, 3):
+        raise ValueError(f"Cannot render {images.dtype} images of shape {images.shape[1:]}.")
+    places = np.empty((len(ids), 4), np.int64)
+    places[:, 0], places[:, 1:] = ids * math.prod(images.shape[1:]), images.shape[1:]
+    return places
 
 
 def blend_pairs(images: np.ndarray, blend: Blend, rows: slice) -> None:

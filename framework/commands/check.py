@@ -25,6 +25,7 @@ _SHEETS = ("contact_sheet", "contact_sheet_[ab]", "views", "views_[ab]", "near_c
 
 
 def check(settings: Settings) -> Path:
+    settings = replace(settings, dataset=replace(settings.dataset, packed=None))  # the files count
     name = settings.dataset.name
     key = [value for group, value in asdict(settings).items() if group in _SEEN]
     folder = output_folder(replace(settings, recipe="check"), name, key)

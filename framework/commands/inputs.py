@@ -10,10 +10,12 @@ from tqdm import tqdm
 from framework.config.dataset import DatasetSettings
 from framework.config.using import OnDatasetSettings, saved_config
 from framework.data.images import EXTENSIONS
+from framework.data.packs.source import original_of
 from framework.data.source import Example, InFiles, InMemory, Source
-from framework.data.sources.files import FileSource, ImageFile, scan, subfolders
+from framework.data.sources.files import FileSource
 from framework.data.sources.folder import named_splits
 from framework.data.sources.keys import fingerprint_of
+from framework.data.sources.scanning import one_file, scan, subfolders
 from framework.data.splits import open_splits
 from framework.errors import UserError
 
@@ -21,11 +23,8 @@ from framework.errors import UserError
 def image_files(path: str | Path) -> FileSource:
     """Every image under a folder, by name, or the one image at `path`. None has a label."""
     path = Path(path).expanduser()
-    if path.is_dir():
-        files = sorted(scan(path), key=lambda file: file.name)
-    else:
-        status = path.stat()
-        files = [ImageFile(str(path), path.name, status.st_size, status.st_ino)]
+    files = scan(path) if path.is_dir() else one_file(path)
+    files = files[np.argsort(np.array([file.name for file in files], object))]
     if not files:
         raise UserError(
             f"There are no images in input={path}.\n"
@@ -92,8 +91,8 @@ def labels_of(source: Source) -> np.ndarray:
 
 def file_names(source: Source) -> list[str]:
     """Each example's file, relative to its split; empty for examples that have none."""
-    if isinstance(source, FileSource):
-        return [file.name for file in source.files]
+    if isinstance(original := original_of(source), FileSource):
+        return [file.name for file in original.files]
     return [""] * len(source)
 
 
@@ -111,6 +110,10 @@ class Chosen:
     @cached_property
     def fingerprint(self) -> str:
         return fingerprint_of(self.whole.fingerprint, self.ids)
+
+    def keys(self) -> np.ndarray:
+        keys: np.ndarray = self.whole.keys()[self.ids]
+        return keys
 
     def __len__(self) -> int:
         return len(self.ids)

@@ -8,8 +8,8 @@ from hydra._internal.utils import get_args_parser
 
 from framework.config.compose import compose
 from framework.config.entrypoint import command
-from framework.data.sources.files import subfolders
 from framework.data.sources.folder import named_splits
+from framework.data.sources.scanning import subfolders
 from framework.errors import UserError, complain
 
 _RECIPES = ("classify", "simclr", "cyclegan", "seq2seq")  # the first that fits is taken

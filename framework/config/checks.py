@@ -18,8 +18,10 @@ _CHOICES: dict[str, tuple[str, ...]] = {
     "precision": ("auto", *PRECISIONS),
     "hardware.name": ("auto", "cpu", "gpu", "tpu"),
     "loader.name": ("auto", "host", "resident", "graph"),
+    "loader.finish": ("host", "device"),
     "sweep.direction": ("auto", "maximize", "minimize"),
 }
+_LOCAL_PATHS = ("run_dir", "data_dir", "init_from", "dataset.packed")
 _SPLITS = ("dataset.train_split", "dataset.eval_split")
 _RANGES = {
     "batch_size": (1, math.inf),
@@ -51,12 +53,14 @@ def check_settings(settings: Settings) -> None:
         check_range(key, attrgetter(key)(settings), low, high)
     if settings.epochs is None and settings.steps is None:
         raise UserError("The run has no length. Set epochs or steps.")
-    for key in ("run_dir", "data_dir", "init_from"):
-        if (value := getattr(settings, key)) is not None and ("://" in str(value) or value == ""):
+    for key in _LOCAL_PATHS:
+        if (value := attrgetter(key)(settings)) is not None and (
+            "://" in str(value) or value == ""
+        ):
             raise UserError(
                 f"{key}={value} must be a local or mounted path. Only dataset.path may be a URL."
             )
-    for key in ("run_dir", "data_dir", "init_from", "dataset.path", *_SPLITS):
+    for key in (*_LOCAL_PATHS, "dataset.path", *_SPLITS):
         if os.path.expanduser(value := str(attrgetter(key)(settings))).startswith("~"):  # noqa: PTH111
             raise UserError(f"{key}={value} names no user's home. Write the path in full.")
     settings.check()
@@ -120,6 +124,11 @@ def _check_loader(settings: Settings) -> None:
         raise UserError(f"{key} runs in tf.data. Add engine=tensorflow, or leave it out.")
     if settings.engine != "lightning" and loader == "resident":
         raise UserError("loader=resident renders with torch. Use engine=lightning, or loader=host.")
+    if settings.dataset.packed and (streaming or loader not in ("auto", "host")):
+        key = "dataset.streaming=true" if streaming else f"loader={loader}"
+        raise UserError(f"{key} cannot read dataset.packed. Use loader=host, or leave it out.")
+    if settings.loader.finish == "device" and loader == "resident":
+        raise UserError("loader=resident renders all on the device. Leave loader.finish out.")
     if streaming and loader == "host":
         raise UserError("dataset.streaming=true needs loader=graph, not loader=host.")
 

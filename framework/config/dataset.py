@@ -20,3 +20,4 @@ class DatasetSettings:
     labelled: bool = True  # folder: false ignores the names of the subfolders
     image_key: str | None = None  # tfds: the feature to read, where there are several
     label_key: str | None = None  # tfds: likewise; `none` reads no label
+    packed: str | None = None  # take the pixels from this file, which recipes.pack wrote

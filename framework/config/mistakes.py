@@ -17,7 +17,10 @@ from framework.config.quoting import typed
 from framework.config.schemas import CONF_DIR, known_keys
 from framework.errors import UserError
 
-_PATH_KEYS = ("path", "_dir", "_split", "init_from", "run", "runs", "input", "output", "teacher")
+_PATH_KEYS = (
+    *("path", "_dir", "_split", "init_from", "packed"),
+    *("run", "runs", "input", "output", "teacher"),
+)
 _GROUPS = {
     *("augmentation", "dataset", "family", "hardware", "loader"),
     *("model", "optimizer", "task", "tracker"),

@@ -56,6 +56,7 @@ class OnDatasetSettings(UsingSettings):
     def check(self) -> None:
         super().check()
         check_local("data_dir", self.data_dir)
+        check_local("dataset.packed", self.dataset.packed)
         check_local("cache_dir", self.cache_dir)
 
 

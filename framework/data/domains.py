@@ -6,6 +6,7 @@ from pathlib import Path
 
 from framework.config.dataset import DatasetSettings
 from framework.config.recipes.cyclegan import DOMAINS, UnpairedSettings, check_unpaired
+from framework.data.packs.source import original_of
 from framework.data.source import Source
 from framework.data.sources.files import FileSource
 from framework.data.sources.folder import listed
@@ -27,7 +28,7 @@ class Domains:
 
     def __post_init__(self) -> None:
         if self.eval and self.settings.aligned:
-            _check_aligned(*self.eval.values())
+            _check_aligned(*map(original_of, self.eval.values()))
 
     def channels(self, domain: str) -> int:
         """As the settings say; else 1 if a sample of the training images is stored as grey."""

@@ -124,7 +124,7 @@ class Feed:
         check_batch_divides(self.batch_size, replicas)
         rows = self.batch_size // replicas
         columns = {
-            "image": Column((rows, *self.policy.shape), np.float32),
+            "image": Column((rows, *self.policy.shape), self.policy.dtype),
             "label": Column((rows,), np.int64),
             "id": Column((rows,), np.int64),
             "mask": Column((rows,), np.bool_),

@@ -3,7 +3,7 @@
 from pathlib import PurePath
 
 from framework.data.feed import Feed
-from framework.data.source import InFiles, InMemory
+from framework.data.source import InFiles, InMemory, InPack
 from framework.errors import UserError
 
 _EXTENSIONS = (".jpg", ".jpeg", ".jpe", ".jfif", ".png")
@@ -13,6 +13,8 @@ def check_graph_feed(feed: Feed) -> None:
     """Raise a UserError if `tf.data` operations alone cannot deliver `feed`."""
     feed.policy.refuse_callables("graph")
     storage = feed.source.storage()
+    if isinstance(storage, InPack):
+        raise UserError("loader=graph cannot read a pack.\nSet dataset.packed=null.")
     if feed.streaming and (storage is None or isinstance(storage, InMemory | InFiles)):
         raise UserError(
             "dataset.streaming=true needs a TFDS dataset in TFRecord shards, and this is not one.\n"

@@ -17,12 +17,12 @@ from framework.augment.operations.looks import Visit
 from framework.data.arrays import NUMPY
 from framework.data.feed import Batch, Feed, Shard
 from framework.data.order import batch_rows, shard_size
-from framework.data.source import InMemory
+from framework.data.source import InMemory, InPack
 from framework.errors import UserError
 
 if TYPE_CHECKING:
     from framework.augment.operations.mixing import Blend
-    from framework.augment.render import Draws
+    from framework.augment.render import Draws, Sizes
 
 _PLAN_ROWS = 4096  # order and draws are computed for many steps at once, which spares the GIL
 _CHUNK_VALUES = 2**22  # a thread's task renders at most this many: some tens of milliseconds
@@ -83,6 +83,7 @@ class _Workers:
         self.memory = None
         if isinstance(storage, InMemory):
             self.memory = InMemory(np.ascontiguousarray(storage.images), storage.labels)
+        self.pack = storage if isinstance(storage, InPack) else None
         most = max(1, _CHUNK_VALUES // math.prod(feed.policy.shape))
         self.chunk_rows = min(most, math.ceil(self.rows / threads))
         if feed.policy.mix:
@@ -120,9 +121,9 @@ class _Workers:
 
     def _images(self) -> np.ndarray:
         """Memory for a batch's images, reused once nobody can see it: fresh pages are slow."""
-        shape = (self.rows, *self.feed.policy.shape)
-        memory = self.spare.pop() if self.spare else np.empty(math.prod(shape), np.float32)
-        lent = np.frombuffer(memory.data, np.float32)  # every view of it keeps it alive
+        shape, dtype = (self.rows, *self.feed.policy.shape), self.feed.policy.dtype
+        memory = self.spare.pop() if self.spare else np.empty(math.prod(shape), dtype)
+        lent: np.ndarray = np.frombuffer(memory.data, dtype)  # every view of it keeps it alive
         weakref.finalize(lent, self.spare.append, memory)
         return lent.reshape(shape)
 
@@ -130,7 +131,9 @@ class _Workers:
         rows = batch_rows(NUMPY, self.feed, np.array(steps), self.shard)
         policy, visit = self.feed.policy, Visit(self.feed.seed, rows.epoch.ravel(), rows.id.ravel())
         key = policy.keys(NUMPY, visit.seed, visit.epoch, rows.position.ravel())
-        size = self.memory.images.shape[1:3] if self.memory else None
+        size: Sizes | None = self.memory.images.shape[1:3] if self.memory else None
+        if self.pack:
+            size = self.pack.places[visit.id, 1:3].T
         blend = policy.draw_blend(NUMPY, key) if policy.mix else None
         return _Plan(visit.id, self.renderer.draw(key, size, visit), blend)
 
@@ -157,6 +160,10 @@ class _Workers:
         if self.memory:
             labels[:] = self.memory.labels[ids]
             self.renderer.render_stack(out, self.memory.images, ids, draws)
+            return
+        if self.pack:
+            labels[:] = self.pack.labels[ids]
+            self.renderer.render_flat(out, self.pack.pixels, self.pack.places[ids], draws)
             return
 
         images: list[np.ndarray] = []

@@ -9,7 +9,6 @@ from typing import ClassVar
 
 import numpy as np
 
-from framework.config.recipes.cyclegan import DOMAINS
 from framework.data import keys
 from framework.data.arrays import NUMPY, Array, Arrays
 from framework.data.feed import Batch, Column, Feed, Shard
@@ -36,6 +35,7 @@ class PairedFeed:
     b: Feed
     pool_size: int = 0
     penalty: str = "none"
+    finished: PairedFeed | None = None  # if a device is to finish these images, as that one's
 
     @property
     def feeds(self) -> dict[str, Feed]:
@@ -78,13 +78,13 @@ class PairedFeed:
         columns = self.join(self.a.columns(replicas), self.b.columns(replicas))
         rows = self.batch_size // replicas
         columns |= {"id": Column((rows,), np.int64), "mask": Column((rows,), np.bool_)}
-        for domain in DOMAINS:
+        for domain, feed in (self.finished or self).feeds.items():
             if self.pool_size:
                 columns[f"pool_{domain}"] = Column((rows, 3), np.int64)
             if self.penalty != "none":
                 columns[f"share_{domain}"] = Column((rows,), np.float32)
             if self.penalty == "dragan":
-                columns[f"noise_{domain}"] = columns[domain]
+                columns[f"noise_{domain}"] = Column((rows, *feed.policy.shape), np.float32)
         return columns
 
     def check_loader(self, name: str) -> None:
@@ -107,7 +107,7 @@ class PairedFeed:
         if not self.a.shuffled:
             ids = xp.where(place < self.examples, place, xp.integers(-1))
         columns = {"id": ids[own], "mask": ids[own] >= 0}
-        for domain, feed in self.feeds.items():
+        for domain, feed in (self.finished or self).feeds.items():
             if self.pool_size:
                 moves = pool_moves(xp, _keys(xp, feed, _POOL, place), place, self.pool_size)
                 columns[f"pool_{domain}"] = stack(moves, axis=1)[own]

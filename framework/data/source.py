@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import NamedTuple, Protocol
 
@@ -25,7 +26,16 @@ class InMemory:
 class InFiles:
     """One encoded image in each file."""
 
-    paths: list[str]
+    paths: Sequence[str]
+    labels: np.ndarray  # [N] int64
+
+
+@dataclass(frozen=True)
+class InPack:
+    """Decoded 8-bit images of any sizes, in one flat array."""
+
+    pixels: np.ndarray
+    places: np.ndarray  # [N, 4] int64: each image's first index, height, width and channels
     labels: np.ndarray  # [N] int64
 
 
@@ -56,11 +66,14 @@ class Source(Protocol):
     def fingerprint(self) -> str:
         """Changes with the data, and not with where it lies or when it was copied."""
 
+    def keys(self) -> np.ndarray:
+        """A uint64 for each example that names its image in whichever slice it stands."""
+
     def __len__(self) -> int: ...
 
     def __getitem__(self, index: int) -> Example: ...
 
-    def storage(self) -> InMemory | InFiles | InRecords | None:
+    def storage(self) -> InMemory | InFiles | InPack | InRecords | None:
         """Where the examples lie, for loaders that can read them without `__getitem__`."""
 
     def sample(self, count: int) -> Source:

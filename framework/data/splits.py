@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from framework.config.dataset import DatasetSettings
+from framework.data.packs.source import from_pack
 from framework.data.source import Source
 from framework.data.sources.catalog import Catalog, NamedSplits, Span
 from framework.data.sources.custom import Custom
@@ -28,6 +29,15 @@ class Splits:
 
 def open_splits(dataset: DatasetSettings, data_dir: Path) -> Splits:
     """Open the training and evaluation splits, fetching a named set first if need be."""
+    splits = _originals(dataset, data_dir)
+    if dataset.packed is None:
+        return splits
+    roles = {"train": splits.train} | ({} if splits.eval is None else {"eval": splits.eval})
+    packed = from_pack(dataset, roles)
+    return Splits(packed["train"], packed.get("eval"), splits.eval_name)
+
+
+def _originals(dataset: DatasetSettings, data_dir: Path) -> Splits:
     catalog = _catalog(dataset, data_dir.expanduser().absolute())
     train_spans = resolve_spans(catalog, "dataset.train_split", dataset.train_split)
     train = catalog.open(train_spans)

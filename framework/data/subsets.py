@@ -4,6 +4,7 @@ import logging
 
 import numpy as np
 
+from framework.data.packs.source import PackedSource
 from framework.data.source import Source
 from framework.data.sources.adapter import CustomSource
 from framework.data.sources.arrays import ArraySource
@@ -16,6 +17,8 @@ logger = logging.getLogger(__name__)
 
 def balanced_subset(source: Source, fraction: float) -> Source:
     """It depends on the split alone, not on a seed, and it contains every smaller share."""
+    if isinstance(source, PackedSource):
+        return source.serving(balanced_subset(source.original, fraction))
     count = round(fraction * len(source))
     if count >= len(source):
         return source

@@ -31,6 +31,8 @@ def identify(job: Job, with_weights: bool = True) -> Identity:
         identity.update(changed(getattr(settings, group), group))
     if settings.accumulate > 1:
         identity["accumulate"] = settings.accumulate
+    if settings.loader.finish != "host":  # it rounds pixels
+        identity["loader.finish"] = settings.loader.finish
     identity |= {"steps": job.schedule.steps} | job.workload.identity()
     if with_weights:
         identity |= job.workload.weights_identity()
@@ -43,7 +45,7 @@ def identify(job: Job, with_weights: bool = True) -> Identity:
 def is_hashed(key: str) -> bool:
     """Whether an override of `key` leads to another folder name by itself."""
     root = key.partition(".")[0]
-    return key == "dataset" or root in (*_PLAIN, *_GROUPS, *_INDIRECT)
+    return key in ("dataset", "loader.finish") or root in (*_PLAIN, *_GROUPS, *_INDIRECT)
 
 
 def folder_name(settings: Settings, identity: Identity) -> str:

@@ -10,7 +10,7 @@ from framework.augment.policy import Policy, build_policy
 from framework.config.airbench import WHITENING_WEIGHT
 from framework.config.schema import ImageSettings
 from framework.data.feed import Feed, Shard
-from framework.data.source import InFiles, InMemory, Source
+from framework.data.source import InFiles, InMemory, InPack, Source
 from framework.data.splits import open_splits
 from framework.engines.protocol import Arrays
 from framework.workloads.protocol import Census, Workload
@@ -96,4 +96,4 @@ def _first_images(feed: Feed) -> np.ndarray:
 
 
 def _in_records(source: Source) -> bool:
-    return not isinstance(source.storage(), InMemory | InFiles | None)
+    return not isinstance(source.storage(), InMemory | InFiles | InPack | None)

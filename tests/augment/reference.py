@@ -78,8 +78,11 @@ def inside(box, at):
     return slice(top, top + height), slice(left, left + width)
 
 
-def render(policy, image, box, window, look):
-    """All views [views, H, W, C] of one uint8 or uint16 image, for draws of shape [views]."""
+def render(policy, image, box, window, look, sent=None):
+    """All views [views, H, W, C] of one uint8 or uint16 image, for draws of shape [views].
+
+    `sent` are the bytes that a device got for the cropped views, which must be those rounded.
+    """
     pixels = np.broadcast_to(image / np.iinfo(image.dtype).max, (*image.shape[:2], 3))
     additive = bool(policy.color and policy.color.additive_brightness)
     adjustments = [
@@ -94,6 +97,10 @@ def render(policy, image, box, window, look):
         x = take_window(x, top, left, policy.size, policy.padding).copy()
         if look.flip[view]:
             x = x[:, ::-1]
+        if sent is not None:
+            received = sent.reshape(-1, *x.shape)[view] / 255
+            assert np.abs(received - x).max() <= 0.5 / 255 + TOLERANCE
+            x = received
         if look.color.jitter[view]:
             for which in look.color.order[view]:
                 x = adjustments[which](x, look.color.amounts[view, which]).clip(0, 1)
@@ -111,7 +118,7 @@ def render(policy, image, box, window, look):
     return np.stack(views)
 
 
-def expected_batch(feed, step, shard=Shard()):  # noqa: B008
+def expected_batch(feed, step, shard=Shard(), sent=None):  # noqa: B008
     """The batch that any loader must deliver. Its padded rows' pixels are zeros."""
     policy, rows = feed.policy, batch_rows(NUMPY, feed, step, shard)
     images = np.zeros((len(rows.id), *policy.shape))
@@ -122,7 +129,8 @@ def expected_batch(feed, step, shard=Shard()):  # noqa: B008
         box = policy.draw_box(NUMPY, key, *image.shape[:2])
         window = policy.draw_window(NUMPY, key, *image.shape[:2])
         look = policy.draw_look(NUMPY, key, Visit(feed.seed, rows.epoch[row], rows.id[row]))
-        images[row] = render(policy, image, box, window, look).reshape(policy.shape)
+        own = None if sent is None else sent[row]
+        images[row] = render(policy, image, box, window, look, own).reshape(policy.shape)
     batch = {"image": images, "label": labels, "id": rows.id, "mask": rows.mask}
     if not policy.mix:
         return batch
@@ -137,11 +145,14 @@ def expected_batch(feed, step, shard=Shard()):  # noqa: B008
     }
 
 
-def assert_conforms(batches, feed, shard=Shard()):  # noqa: B008
-    """`batches` are all that a loader made of `feed`, as dicts of NumPy arrays."""
+def assert_conforms(batches, feed, shard=Shard(), sent=None):  # noqa: B008
+    """`batches` are all that a loader made of `feed`, as dicts of NumPy arrays.
+
+    With loader.finish=device, `sent` holds the `image` that the host sent at each step.
+    """
     _, std = feed.policy.moments
     for step, batch in zip(range(feed.start, feed.stop), batches, strict=True):
-        expected = expected_batch(feed, step, shard)
+        expected = expected_batch(feed, step, shard, sent and sent[step - feed.start])
         assert batch.keys() == expected.keys()
         if "mix_weight" in batch:
             np.testing.assert_allclose(

@@ -32,6 +32,7 @@ class ProblemSettings(DatasetSettings):
         check_range("dataset.examples", self.examples, 1, 10_000_000)
         check_range("dataset.length", self.length, 1, 1000)
         check_range("dataset.holdout", self.holdout, 0, 0.99)
+        require(not self.packed, "dataset.packed", self.packed, "null: a pack holds images only")
         require(not self.streaming, "dataset.streaming", "true", "false: text is held in memory")
 
 

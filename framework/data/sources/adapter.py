@@ -16,7 +16,7 @@ from tqdm import tqdm
 
 from framework.data.images import from_unit_range, pixels_of
 from framework.data.source import Example
-from framework.data.sources.keys import fingerprint_of, mixed_order
+from framework.data.sources.keys import digests_of, fingerprint_of, mixed_order
 from framework.errors import UserError
 
 logger = logging.getLogger(__name__)
@@ -115,6 +115,10 @@ class CustomSource:
         readers = dict.fromkeys(reader for reader, _ in self.rows)
         indices = [index for _, index in self.rows]
         return fingerprint_of([r.fingerprint for r in readers], indices, self.labels, self.classes)
+
+    def keys(self) -> np.ndarray:
+        names = (f"{each.fingerprint}/{len(each.labels)}/{row}" for each, row in self.rows)
+        return digests_of(names, "example")
 
     def __len__(self) -> int:
         return len(self.rows)

@@ -12,7 +12,7 @@ import numpy as np
 from framework.config.dataset import DatasetSettings
 from framework.data.source import Example, InMemory
 from framework.data.sources.catalog import Catalog, Span
-from framework.data.sources.keys import fingerprint_of, mixed_order
+from framework.data.sources.keys import digests_of, fingerprint_of, mixed_order
 
 
 class ArraySource:
@@ -26,6 +26,9 @@ class ArraySource:
     @cached_property
     def fingerprint(self) -> str:
         return fingerprint_of(self.images, self.labels, self.classes)
+
+    def keys(self) -> np.ndarray:
+        return digests_of(map(fingerprint_of, self.images), "image")
 
     def __len__(self) -> int:
         return len(self.labels)

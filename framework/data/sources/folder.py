@@ -3,6 +3,7 @@
 import logging
 from collections.abc import Sequence
 from functools import cached_property
+from itertools import groupby
 from pathlib import Path
 
 import numpy as np
@@ -10,8 +11,11 @@ import numpy as np
 from framework.config.dataset import DatasetSettings
 from framework.data.images import EXTENSIONS
 from framework.data.sources.catalog import VALIDATION_NAMES, Catalog, Span
-from framework.data.sources.files import FileSource, ImageFile, scan, subfolders
+from framework.data.sources.file_index import indexed
+from framework.data.sources.filelist import FileList
+from framework.data.sources.files import FileSource
 from framework.data.sources.keys import held_out, mixed_order
+from framework.data.sources.scanning import subfolders
 from framework.errors import UserError
 
 logger = logging.getLogger(__name__)
@@ -107,24 +111,31 @@ class Folder(Catalog):
         return len(self._sources[split])
 
     def open(self, spans: Sequence[Span]) -> FileSource:
-        parts = [(self._sources[span.split], slice(span.start, span.stop)) for span in spans]
-        files = [file for source, rows in parts for file in source.files[rows]]
-        labels = np.concatenate([source.labels[rows] for source, rows in parts])
-        return FileSource(files, labels, parts[0][0].classes)
+        parts = [
+            self._sources[split].take(np.concatenate([np.arange(x.start, x.stop) for x in own]))
+            for split, own in groupby(spans, lambda span: span.split)
+        ]
+        if len(parts) == 1:
+            return parts[0]
+        labels = np.concatenate([part.labels for part in parts])
+        return FileSource(FileList.joined(part.files for part in parts), labels, parts[0].classes)
 
     def overlap(self, first: Sequence[Span], second: Sequence[Span]) -> int:
-        identities = {file.identity for file in self.open(second).files}
-        return len(identities.intersection(file.identity for file in self.open(first).files))
+        ours, theirs = (self.open(spans).files.column("identity") for spans in (first, second))
+        ours.sort()
+        theirs = np.unique(theirs)
+        return int(np.sum(ours.searchsorted(theirs, "right") > ours.searchsorted(theirs)))
 
-    def classes_for(self, folder: Path, files: Sequence[ImageFile]) -> tuple[str, ...]:
+    def classes_for(self, folder: Path, files: FileList) -> tuple[str, ...]:
         """The class names, given the training files."""
-        loose = sum(not file.top_folder for file in files)
+        tops = files.top_folders()
+        loose = tops.count("")
         if not self.settings.labelled or loose == len(files):
             return ()
         if 2 * loose >= len(files):
             logger.warning("Most images in %s lie in no class folder, so none is labelled.", folder)
             return ()
-        classes = tuple(sorted({file.top_folder for file in files} - {""}))
+        classes = tuple(sorted(set(tops) - {""}))
         if len(classes) == 1:
             logger.warning(
                 "%s has one class, %s, so accuracies mean nothing. Point dataset.path at the "
@@ -133,9 +144,9 @@ class Folder(Catalog):
             )
         return classes
 
-    def class_names(self, folder: Path, files: Sequence[ImageFile]) -> list[str]:
+    def class_names(self, folder: Path, files: FileList) -> list[str]:
         """The class of each file of a labelled set; empty for a file that has none."""
-        names = [file.top_folder for file in files]
+        names = files.top_folders()
         if not any(names):
             raise UserError(
                 f"The images in {folder} lie in no class folders, unlike the training images.\n"
@@ -150,10 +161,10 @@ class Folder(Catalog):
         return test is not None and (not self._classes or bool(subfolders(test)))
 
     def _read(self, folder: Path) -> FileSource:
-        files = list(scan(folder))
-        if folder == self.root:
-            others = {place.name for place in self.folders.values() if place != folder}
-            files = [file for file in files if file.top_folder not in others]
+        files = indexed(folder, self.data_dir)
+        others = {place.name for place in self.folders.values() if place != folder}
+        if folder == self.root and others:
+            files = files[np.array([top not in others for top in files.top_folders()], bool)]
         if not files:
             raise UserError(
                 f"There are no images in {folder}.\n"
@@ -162,14 +173,12 @@ class Folder(Catalog):
         if self._classes is None:
             self._classes = self.classes_for(folder, files)
         labels = self._labels(folder, files, self._classes)
-        order = mixed_order((file.name for file in files), labels)
+        order = mixed_order(files.column("order"), labels)
         if self._classes:
             order = order[labels[order] >= 0]
         return FileSource(files, labels, self._classes).take(order)
 
-    def _labels(
-        self, folder: Path, files: Sequence[ImageFile], classes: tuple[str, ...]
-    ) -> np.ndarray:
+    def _labels(self, folder: Path, files: FileList, classes: tuple[str, ...]) -> np.ndarray:
         if not classes:
             return np.full(len(files), -1, np.int64)
         names = self.class_names(folder, files)
@@ -179,9 +188,10 @@ class Folder(Catalog):
                 f"{folder} has classes that the training set lacks: {listed(unknown)}.\n"
                 f"Rename or remove those folders. The classes are {listed(classes)}."
             )
-        if loose := sorted(file.name for file, name in zip(files, names, strict=True) if not name):
+        labels = np.fromiter(map(label_of.__getitem__, names), np.int64, len(names))
+        if loose := sorted(file.name for file in files[labels < 0]):
             logger.warning("Left out of %s, as in no class folder: %s", folder, listed(loose))
-        return np.array([label_of[name] for name in names], np.int64)
+        return labels
 
     def _carve(self, split: str) -> None:
         """Move a hold-out from the training split to `validation`, if that is called for."""
@@ -189,12 +199,12 @@ class Folder(Catalog):
         if "validation" in self.folders or not self.wants_holdout(by_default):
             return
         whole = self._sources[split]
-        held = held_out((file.name for file in whole.files), self.settings.holdout)
+        held = held_out(whole.files.column("holdout"), self.settings.holdout)
         if held.all() or not held.any():
             logger.warning("%d images are too few to hold some out for evaluation.", len(whole))
             return
         for name, mask in ((split, ~held), ("validation", held)):
             part = whole.take(np.flatnonzero(mask))
-            order = mixed_order((file.name for file in part.files), part.labels)
+            order = mixed_order(part.files.column("order"), part.labels)
             self._sources[name] = part.take(order)
         self._carved = True

@@ -5,7 +5,6 @@ import io
 import logging
 import os
 import re
-from collections.abc import Sequence
 from functools import cache
 from importlib.resources import files as package_files
 from pathlib import Path
@@ -15,9 +14,10 @@ from tqdm import tqdm
 from framework.config.dataset import DatasetSettings
 from framework.data import download
 from framework.data.sources.catalog import Catalog
-from framework.data.sources.files import ImageFile, subfolders
+from framework.data.sources.filelist import FileList
 from framework.data.sources.folder import Folder, listed, named_splits
 from framework.data.sources.prepared import Place, default_data_dir, find_prepared
+from framework.data.sources.scanning import subfolders
 from framework.data.sources.tfds import Tfds
 from framework.errors import UserError
 
@@ -95,7 +95,7 @@ class ImageNetFolder(Folder):
             folders["validation"] = target / "val"
         return home, {"train": home} | folders
 
-    def classes_for(self, folder: Path, files: Sequence[ImageFile]) -> tuple[str, ...]:
+    def classes_for(self, folder: Path, files: FileList) -> tuple[str, ...]:
         present = super().classes_for(folder, files)
         if not present and self.settings.labelled and all(_VAL_IMAGE.search(f.name) for f in files):
             return synsets()  # a flat val/ on its own, whose labels are in a file
@@ -110,13 +110,14 @@ class ImageNetFolder(Folder):
             logger.info("%s holds %d of ImageNet's 1,000 classes.", folder, len(present))
         return synsets() if present else ()
 
-    def class_names(self, folder: Path, files: Sequence[ImageFile]) -> list[str]:
+    def class_names(self, folder: Path, files: FileList) -> list[str]:
         # An original image outside a class folder: val/ is flat, or its sorting was cut short.
+        folders = files.top_folders()
         unsorted = (
-            _VAL_IMAGE.search(file.name) and not _SYNSET.fullmatch(file.top_folder)
-            for file in files
+            not _SYNSET.fullmatch(top) and _VAL_IMAGE.search(files[index].name)
+            for index, top in enumerate(folders)
         )
-        tops = {file.top_folder for file in files}
+        tops = set(folders)
         if tops != {""} and (tops <= set(self._classes or ()) or not any(unsorted)):
             return super().class_names(folder, files)
         source, synset_of = self._validation_labels(folder)

@@ -20,26 +20,44 @@ def fingerprint_of(*parts: object) -> str:
     return digest.hexdigest()[:16]
 
 
-def _keys(names: Iterable[object], purpose: bytes) -> np.ndarray:
-    """A number from 0 to 1 for each name."""
+def digests_of(names: Iterable[object], purpose: str) -> np.ndarray:
+    """64 bits for each name."""
+    person = purpose.encode()
     digests = b"".join(
-        hashlib.blake2b(os.fsencode(str(name)), digest_size=8, person=purpose).digest()
+        hashlib.blake2b(os.fsencode(str(name)), digest_size=8, person=person).digest()
         for name in names
     )
-    return (np.frombuffer(digests, "<u8") >> np.uint64(11)) / 2.0**53
+    return np.frombuffer(digests, "<u8")
+
+
+def combined(*columns: np.ndarray) -> np.ndarray:
+    """64 bits for each row of some columns of whole numbers, by SplitMix64's finaliser."""
+    x = np.zeros(1, np.uint64)
+    for column in columns:
+        x = x + column.astype(np.uint64) + 0x9E3779B97F4A7C15
+        x = (x ^ x >> 30) * 0xBF58476D1CE4E5B9
+        x = (x ^ x >> 27) * 0x94D049BB133111EB
+        x ^= x >> 31
+    return x
+
+
+def _keys(names: Iterable[object], purpose: str) -> np.ndarray:
+    """A number from 0 to 1 for each name. An array is taken for the names' digests."""
+    digests = names if isinstance(names, np.ndarray) else digests_of(names, purpose)
+    return (digests >> np.uint64(11)) / 2.0**53
 
 
 def held_out(names: Iterable[object], share: float) -> np.ndarray:
     """A mask of about `share` of the names. No name's fate depends on the others."""
-    return _keys(names, b"holdout") < share
+    return _keys(names, "holdout") < share
 
 
 def mixed_order(names: Iterable[object], labels: np.ndarray) -> np.ndarray:
     """A permutation in which every stretch holds each class in about its overall proportion."""
-    keys = _keys(names, b"order")
-    by_class = np.lexsort((keys, labels))
+    by_class = np.lexsort((_keys(names, "order"), labels))
     _, first, counts = np.unique(labels[by_class], return_index=True, return_counts=True)
-    rank = np.arange(len(labels)) - np.repeat(first, counts)
     # Each class is spread evenly from an offset of its own, or small classes would bunch mid-way.
-    offset = np.repeat(_keys(range(len(counts)), b"offset"), counts)
-    return by_class[np.argsort((rank + offset) / np.repeat(counts, counts), kind="stable")]
+    places = np.repeat(_keys(range(len(counts)), "offset"), counts)
+    places += np.arange(len(labels)) - np.repeat(first, counts)
+    places /= np.repeat(counts, counts)
+    return by_class[np.argsort(places, kind="stable")]

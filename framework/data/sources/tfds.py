@@ -20,7 +20,7 @@ from framework.config.dataset import DatasetSettings
 from framework.data.images import decode_image
 from framework.data.source import Example, InRecords, Source
 from framework.data.sources.catalog import Catalog, Span
-from framework.data.sources.keys import fingerprint_of
+from framework.data.sources.keys import combined, digests_of, fingerprint_of
 from framework.data.sources.prepared import Place, Prepared, default_data_dir, find_prepared
 from framework.data.sources.records import ArrayRecordShard, TfRecordShard, first_values
 from framework.errors import UserError
@@ -160,6 +160,14 @@ class _RecordSource(Generic[_Shard]):
         sizes = [(catalog.size(span.split), splits[span.split].size_bytes) for span in self._spans]
         keys = (catalog.image_key, catalog.label_key)
         return fingerprint_of(catalog.prepared.identity, self._spans, sizes, keys, self.classes)
+
+    def keys(self) -> np.ndarray:
+        prepared, parts = self._catalog.prepared, []
+        for split, start, stop in self._spans:
+            size = prepared.splits[split].size_bytes
+            whole = fingerprint_of(prepared.identity, split, size, self._catalog.image_key)
+            parts.append(combined(digests_of([whole], "split"), np.arange(start, stop)))
+        return np.concatenate(parts)
 
     def __len__(self) -> int:
         return self._starts[-1]

@@ -123,8 +123,8 @@ class Unpaired(Folder):
     def _read(self, folder: Path) -> FileSource:
         """Without their extensions, names order and hold out the two halves of a pair alike."""
         read = super()._read(folder)
-        files = [file._replace(name=file.name.rpartition(".")[0]) for file in read.files]
-        order = mixed_order((file.name for file in files), read.labels)
+        files = read.files.without_extensions()
+        order = mixed_order(files.column("order"), read.labels)
         return FileSource(files, read.labels, ()).take(order)
 
 

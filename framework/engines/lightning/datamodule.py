@@ -9,22 +9,21 @@ from contextlib import closing
 
 import torch
 from lightning.pytorch import LightningDataModule
-from torch import Tensor
 
 from framework.config.schema import LoaderSettings
 from framework.data.feed import Feed, Shard, Stream
+from framework.data.handoff import HandOff, as_trained_on
 from framework.engines.lightning.distributed import replica_count, replica_index
 from framework.engines.lightning.resident import ResidentSet
+from framework.engines.lightning.transfer import Finisher, TensorBatch, on_device
 from framework.errors import UserError
 from framework.runs.job import Job
-
-TensorBatch = dict[str, Tensor]
 
 
 class Loader:
     """This process's slice of a feed's batches. Each pass covers the same number of steps.
 
-    `device` is where they are going. Only the resident loader's are there already.
+    They arrive on `device`.
     """
 
     def __init__(
@@ -60,13 +59,15 @@ class Loader:
 
     def _from_host(self, steps: range, shard: Shard) -> Generator[TensorBatch]:
         feed, settings = self._feed.between(steps.start, steps.stop), self._settings
-        with closing(feed.batches(shard, settings.threads or 1, settings.prefetch)) as batches:
-            for arrays in batches:
-                batch = {key: torch.from_numpy(array) for key, array in arrays.items()}
-                if self._device.type == "cuda":
-                    batch = {key: tensor.pin_memory() for key, tensor in batch.items()}
+        finish = Finisher(feed, self._device) if isinstance(feed, HandOff) else dict
+        with (
+            closing(feed.batches(shard, settings.threads or 1, settings.prefetch)) as arrays,
+            closing(on_device(arrays, self._device)) as batches,
+        ):
+            for batch in batches:
                 # Views, so images stay channels-last in memory.
-                yield batch | {key: x.movedim(-1, -3) for key, x in batch.items() if x.ndim >= 4}
+                images = {key: x.movedim(-1, -3) for key, x in batch.items() if x.ndim >= 4}
+                yield finish(batch | images)
 
 
 class DataModule(LightningDataModule):
@@ -74,7 +75,8 @@ class DataModule(LightningDataModule):
 
     def __init__(self, train: Stream, evaluation: Stream | None, settings: LoaderSettings) -> None:
         super().__init__()
-        self._train, self._evaluation, self._settings = train, evaluation, settings
+        self._train = as_trained_on(train, settings)
+        self._evaluation, self._settings = evaluation, settings
         self._train_loader: Loader | None = None
 
     @classmethod

@@ -1,4 +1,4 @@
-"""The resident loader's renderer: a policy's draws applied to a batch, on the batch's device.
+"""The device's renderer: a policy's draws applied to a batch, on the batch's device.
 
 No shape and no branch depends on a tensor's values, so nothing waits for the device. Views are
 float32 [N, 3, H, W] on the way.
@@ -43,8 +43,12 @@ class Renderer(nn.Module):
 
     def forward(self, images: Tensor, draws: Draws) -> Tensor:
         """uint8 [N, H, W, 1 or 3], left as it is -> float32 [N, C, h, w], stored channels-last."""
-        policy, look = self.policy, draws.look
         views = self._crop(images, draws).expand(-1, 3, -1, -1)
+        return self.finish(views, draws.look, draws.blend)
+
+    def finish(self, views: Tensor, look: Look, blend: Blend | tuple[()]) -> Tensor:
+        """All that follows the flip, for views [N, 3, h, w] from 0 to 1."""
+        policy = self.policy
         if policy.color:
             views = _distort(views, look.color, policy.color.additive_brightness)
         if policy.blur and policy.blur.probability and policy.blur_radius:
@@ -56,8 +60,8 @@ class Renderer(nn.Module):
             views = (views - self.moments[0]) / self.moments[1]
         if look.hole:
             views = views.masked_fill(self._inside(look.hole), 0)
-        if draws.blend:
-            shares = self._inside(draws.blend.patch) * _each(draws.blend.opacity)
+        if blend:
+            shares = self._inside(blend.patch) * _each(blend.opacity)
             views = torch.lerp(views, partners(views), shares)
         return views.movedim(1, -1).contiguous().movedim(-1, 1)
 

@@ -13,18 +13,13 @@ import tensorflow as tf
 from framework.augment.operations.looks import Visit
 from framework.data.feed import Feed, Shard
 from framework.data.order import batch_rows
-from framework.data.source import InFiles, InMemory
+from framework.data.source import InFiles, InMemory, InPack
 from framework.engines.tensorflow.arrays import TENSORFLOW
 from framework.engines.tensorflow.decoding import UNDECODABLE, decode, measure
 from framework.engines.tensorflow.input_errors import Columns, each_row, traced
+from framework.engines.tensorflow.looks import blend_pairs, partners
 from framework.engines.tensorflow.reading import name_files, read_records, stored_index
-from framework.engines.tensorflow.render import (
-    Draws,
-    blend_pairs,
-    partners,
-    render_batch,
-    render_image,
-)
+from framework.engines.tensorflow.render import Draws, render_batch, render_image
 from framework.engines.tensorflow.streaming import stream_records
 
 if TYPE_CHECKING:
@@ -36,7 +31,7 @@ _CHUNK_VALUES = 2**19  # small images are rendered this many values at a time, t
 def graph_dataset(feed: Feed, loader: LoaderSettings, shard: Shard, rows: int) -> tf.data.Dataset:
     """The shard's part of each of the feed's batches, cut into batches of `rows`."""
     storage = feed.source.storage()
-    assert storage is not None, "check_graph_feed refuses such a source"
+    assert not isinstance(storage, InPack | None), "check_graph_feed refuses such a source"
     threads = loader.threads or tf.data.AUTOTUNE
     batches = _order(feed, shard, rows)
     if isinstance(storage, InMemory):

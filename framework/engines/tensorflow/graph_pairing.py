@@ -14,12 +14,23 @@ from framework.engines.tensorflow.input_errors import Columns, traced
 
 if TYPE_CHECKING:
     from framework.config.schema import LoaderSettings
+    from framework.data.handoff import HandOff
 
 
 def paired_dataset(
     feed: PairedFeed, loader: LoaderSettings, shard: Shard, rows: int
 ) -> tf.data.Dataset:
     """The shard's part of each of the feed's batches, cut into batches of `rows`."""
+
+    def join(a: Columns, b: Columns, draws: Columns) -> Columns:
+        return feed.join(a, b) | draws
+
+    images = [graph_dataset(each, loader, shard, rows) for each in feed.feeds.values()]
+    return tf.data.Dataset.zip(*images, drawn_columns(feed, shard, rows)).map(traced(join))
+
+
+def drawn_columns(feed: PairedFeed | HandOff, shard: Shard, rows: int) -> tf.data.Dataset:
+    """The feed's `draws`, in batches of `rows`."""
     columns = feed.columns(feed.batch_size // rows)
 
     def draw(step: tf.Tensor) -> Columns:
@@ -28,9 +39,5 @@ def paired_dataset(
             for key, x in feed.draws(TENSORFLOW, step, shard, tf.stack).items()
         }
 
-    def join(a: Columns, b: Columns, draws: Columns) -> Columns:
-        return feed.join(a, b) | draws
-
     draws = tf.data.Dataset.range(feed.start, feed.stop).map(traced(draw)).unbatch()
-    images = [graph_dataset(each, loader, shard, rows) for each in feed.feeds.values()]
-    return tf.data.Dataset.zip(*images, draws.prefetch(shard.replicas)).map(traced(join))
+    return draws.prefetch(shard.replicas)

@@ -9,9 +9,11 @@ import numpy as np
 import tensorflow as tf
 
 from framework.data.feed import Stream
+from framework.data.handoff import HandOff, as_trained_on
 from framework.engines.protocol import Arrays, Monitor
 from framework.engines.tensorflow.devices import StrategyPeers
 from framework.engines.tensorflow.distributed import replica_count, replica_index, replica_sum
+from framework.engines.tensorflow.handoff import finished
 from framework.engines.tensorflow.input_factory import explain, make_input_fn
 from framework.engines.tensorflow.loss_scale import LossScale
 from framework.engines.tensorflow.optimizers import build_optimizer
@@ -39,6 +41,7 @@ class Runner:
                 for name, group in self.task.groups.items()
             }
             self._loss_scale = LossScale() if settings.precision == "float16" else None
+        self._handoff: HandOff | None = None
         self._metric_keys: list[str] = []  # known once the step has been traced
         self._step, self._infer = self._on_replicas(self._train), self._on_replicas(self._outputs)
         self._steps = tf.function(self._loop, autograph=False)
@@ -47,6 +50,8 @@ class Runner:
 
     def fit(self, feed: Stream, monitor: Monitor) -> None:
         step, going, hardware = feed.start, True, self._job.settings.hardware
+        feed = as_trained_on(feed, self._job.settings.loader)
+        self._handoff = feed if isinstance(feed, HandOff) else None
         columns = feed.columns(self._strategy.num_replicas_in_sync).values()
         compiled = hardware.compile or hardware.name == "tpu"
         by_shape = compiled and any(None in column.shape for column in columns)
@@ -168,6 +173,8 @@ class Runner:
         """One replica's step. Returns the metrics of the global batch."""
         with tf.control_dependencies([rate]):  # which comes once the wait has been timed
             batch = {key: tf.identity(value) for key, value in batch.items()}
+        if self._handoff:
+            batch = finished(self._handoff, batch)
         self._reseed(step)
 
         parts = self._job.settings.accumulate

@@ -12,18 +12,14 @@ from framework.engines.lightning.datamodule import Loader
 from framework.engines.lightning.resident import ResidentSet
 from tests.augment.reference import CASES, Pictures, assert_conforms, picture
 from tests.commands import TINY, folder_of, result, run, series
+from tests.engines.lightning.devices import DEVICE, as_arrays
 
 CPU = torch.device("cpu")
 BY_NAME = {case.name: case for case in CASES}
 EVERY_PRIMITIVE = [BY_NAME[name] for name in ("simclr-32", "pad-zeros", "stack-mixed", "tall")]
 
 
-def as_arrays(batches):
-    for batch in batches:
-        yield {key: (x.movedim(-3, -1) if x.ndim >= 4 else x).numpy() for key, x in batch.items()}
-
-
-def load(feed, shard=Shard(), device=CPU):  # noqa: B008
+def load(feed, shard=Shard(), device=DEVICE):  # noqa: B008
     return list(ResidentSet(feed, device).batches(range(feed.start, feed.stop), shard))
 
 

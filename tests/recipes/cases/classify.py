@@ -26,6 +26,6 @@ CASE = Case(
         ),
     },
     stateful=("optimizer=muon", *_EXTRAS, "optimizer.warmup_steps=0", "dataset.eval_split=none"),
-    compiled=("optimizer=muon", "task.tta=flip_shift", _MIXED),
+    compiled=("optimizer=muon", "task.tta=flip_shift", "loader.finish=device", _MIXED),
     inert=r"\.whitening$",  # computed from the data, and then fixed
 )

@@ -13,7 +13,7 @@ CASE = Case(
     variants={
         "dragan": ("task.penalty=dragan", "task.identity_weight=5", "augmentation=cyclegan"),
     },
-    stateful=("task.penalty=dragan", "augmentation=cyclegan"),
+    stateful=("task.penalty=dragan", "augmentation=cyclegan", "loader.finish=device"),
     compiled=("loader=graph", "task.penalty=dragan", "model.skip=true"),
     inert=r"(down\.\d|blocks\.\d\.\d|up\.0|units\.1)\.conv\.bias",  # before an instance norm
 )

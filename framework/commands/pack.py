@@ -1,0 +1,57 @@
+"""`recipes.pack`: decode a dataset once, into a file that training maps into memory."""
+
+import logging
+from dataclasses import asdict, replace
+from pathlib import Path
+
+from framework.commands.output import output_folder
+from framework.config.quoting import typed
+from framework.config.recipes.cyclegan import UnpairedSettings
+from framework.config.recipes.pack import PackSettings
+from framework.data.domains import open_domains
+from framework.data.packs.layout import FILE_NAME
+from framework.data.packs.source import description, part_name
+from framework.data.packs.writing import write_pack
+from framework.data.source import Source
+from framework.data.sources.file_index import listing_afresh
+from framework.data.splits import open_splits
+from framework.runs.hardware import cores_per_process
+
+_log = logging.getLogger(__name__)
+
+
+def pack(settings: PackSettings) -> Path:
+    with listing_afresh():
+        sources = _sources(settings)
+    path, short_side = _destination(settings), settings.short_side
+    threads = settings.threads or cores_per_process(1)
+    written = write_pack(path, sources, short_side, description(settings.dataset), threads)
+    for name, entries in written.items():
+        shrunk = int(entries["shrunk"].sum())
+        change = (
+            f"{shrunk:,} shrunk to a shorter side of {short_side} px" if shrunk else "all whole"
+        )
+        _log.info("%s: %s images, %s", name, f"{len(entries):,}", change)
+    _log.info(
+        "The pack takes %s MB. To train from it, keep the dataset's settings and add\n  %s",
+        *(f"{path.stat().st_size / 1e6:,.1f}", typed("dataset.packed", str(path))),
+    )
+    return path
+
+
+def _sources(settings: PackSettings) -> dict[str, Source]:
+    dataset, data_dir = replace(settings.dataset, packed=None), Path(settings.data_dir)
+    if isinstance(dataset, UnpairedSettings):
+        domains = open_domains(dataset, data_dir)
+        roles = {"train": domains.train, "eval": domains.eval}
+        return {part_name(role, name): x for role in roles for name, x in roles[role].items()}
+    splits = open_splits(dataset, data_dir)
+    return {"train": splits.train} | ({} if splits.eval is None else {"eval": splits.eval})
+
+
+def _destination(settings: PackSettings) -> Path:
+    if given := settings.output or settings.dataset.packed:
+        path = Path(given).expanduser().resolve()
+        return path / FILE_NAME if path.is_dir() else path
+    key = [asdict(settings.dataset), settings.data_dir, settings.short_side]
+    return output_folder(settings, settings.dataset.name, key) / FILE_NAME

@@ -1,0 +1,1 @@
+"""Packs: a dataset's images, decoded once and mapped into memory. Internal."""

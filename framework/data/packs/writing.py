@@ -1,0 +1,91 @@
+"""Decoding sources into a pack, on many threads."""
+
+import glob
+import shutil
+from collections import deque
+from collections.abc import Generator, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import closing, contextmanager
+from itertools import islice
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from filelock import FileLock, Timeout
+from tqdm import tqdm
+
+from framework.data.packs.layout import Stored, Writer, is_pack
+from framework.data.packs.shrinking import capped
+from framework.data.source import Source
+from framework.errors import UserError
+from framework.files import PARTIAL_SUFFIX, replacing
+
+_ESTIMATED_FROM = 16  # images of each source
+
+
+def write_pack(
+    path: Path,
+    sources: dict[str, Source],
+    short_side: int | None,
+    dataset: dict[str, Any],
+    threads: int,
+) -> dict[str, np.ndarray]:
+    """Returns each part's entries. An earlier pack at `path` stays until the new one is whole."""
+    try:
+        if path.exists() and (path.is_dir() or not is_pack(path)):
+            raise UserError(f"{path} exists, and is not a pack.\nChoose another output.")
+        with _sole_writer(path):
+            for abandoned in path.parent.glob(f".{glob.escape(path.name)}.*{PARTIAL_SUFFIX}"):
+                abandoned.unlink()
+            _check_room(path.parent, sources, short_side)
+            with replacing(path) as partial, partial.open("wb") as file:
+                writer, written = Writer(file), {}
+                for name, source in sources.items():
+                    with closing(_decoded(source, short_side, threads)) as images:
+                        shown = tqdm(images, f"Packing {name}", len(source), leave=False, delay=2)
+                        written[name] = writer.add(name, source.fingerprint, source.keys(), shown)
+                writer.finish(short_side, dataset)
+    except OSError as error:
+        raise UserError(
+            f"{path} cannot be written: {error.strerror}.\nChoose another output."
+        ) from error
+    return written
+
+
+@contextmanager
+def _sole_writer(path: Path) -> Iterator[None]:
+    path.parent.mkdir(parents=True, exist_ok=True)
+    try:
+        with FileLock(path.with_name(f".{path.name}.lock"), timeout=0):
+            yield
+    except Timeout as error:
+        raise UserError(f"Another process is writing {path}.\nWait for it to end.") from error
+
+
+def _stored(source: Source, index: int, short_side: int | None) -> Stored:
+    image, label = source[index]
+    small = capped(image, short_side)
+    return Stored(small, label, small is not image)
+
+
+def _decoded(source: Source, short_side: int | None, threads: int) -> Generator[Stored]:
+    """In order, and never more than a few at once."""
+    with ThreadPoolExecutor(threads, thread_name_prefix="pack") as pool:
+        started = (pool.submit(_stored, source, index, short_side) for index in range(len(source)))
+        ahead: deque[Future[Stored]] = deque(islice(started, 4 * threads))
+        while ahead:
+            yield ahead.popleft().result()
+            ahead.extend(islice(started, 1))
+
+
+def _check_room(folder: Path, sources: dict[str, Source], short_side: int | None) -> None:
+    needed = 0.0
+    for source in sources.values():
+        indices = range(0, len(source), -(-len(source) // _ESTIMATED_FROM))
+        sizes = [_stored(source, index, short_side).image.nbytes for index in indices]
+        needed += len(source) * float(np.mean(sizes))
+    if needed > (free := shutil.disk_usage(folder).free):
+        raise UserError(
+            f"The pack needs about {needed / 1e9:,.1f} GB, and {folder} has {free / 1e9:,.1f} GB "
+            "free.\nChoose another output, or a smaller short_side."
+        )

@@ -1,0 +1,91 @@
+"""A large folder's listing, kept on disk so that later starts need not visit every file.
+
+Adding, removing or renaming a file changes its folder's time, which is checked for every folder.
+Writing over a file does not. So a sample of sizes is checked too, and a reader that meets a file of
+another size calls `forget`.
+"""
+
+import json
+import os
+import time
+import zipfile
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from contextvars import ContextVar
+from pathlib import Path
+
+import numpy as np
+
+from framework.data.sources.filelist import ROW, FileList, Listing
+from framework.data.sources.keys import fingerprint_of
+from framework.data.sources.scanning import notes_skipped, scan
+from framework.files import replacing
+
+FEWEST_FILES = 50_000  # fewer are listed in well under a second
+SETTLED_SECONDS = 2  # a folder may change twice within one tick of a coarse file system's clock
+_FORMAT = 1
+_SAMPLED = 1000
+
+_afresh: ContextVar[bool] = ContextVar("afresh", default=False)
+_kept_at: dict[str, Path] = {}  # by scanned folder
+
+
+@contextmanager
+def listing_afresh() -> Iterator[None]:
+    """Inside, every file is visited, and what was kept is replaced."""
+    token = _afresh.set(True)
+    try:
+        yield
+    finally:
+        _afresh.reset(token)
+
+
+def indexed(folder: Path, data_dir: Path) -> FileList:
+    """`scan`. An index that is damaged or cannot be written costs only time."""
+    path = data_dir / ".file-index" / f"{fingerprint_of(_FORMAT, str(folder))}.npz"
+    _kept_at[str(folder)] = path
+    if not (_afresh.get() or notes_skipped()):
+        with suppress(OSError, EOFError, KeyError, ValueError, zipfile.BadZipFile):
+            return _load(path, str(folder))
+    with suppress(OSError):
+        path.unlink()
+    began, files = time.time(), scan(folder)
+    if len(files) >= FEWEST_FILES and not notes_skipped():
+        with suppress(OSError):
+            _save(path, files.listing, began)
+    return files
+
+
+def forget(files: FileList) -> None:
+    """Have the next start list these files' folders again."""
+    for root in {root for root, _ in files.listing.folders} & _kept_at.keys():
+        with suppress(OSError):
+            _kept_at[root].unlink()
+
+
+def _stamps(listing: Listing) -> np.ndarray:
+    found = (Path(*folder).stat() for folder in listing.folders)
+    return np.array([(each.st_mtime_ns, each.st_ctime_ns, each.st_ino % 2**63) for each in found])
+
+
+def _save(path: Path, listing: Listing, began: float) -> None:
+    stamps = _stamps(listing)
+    if stamps[:, 1].max() / 1e9 > began - SETTLED_SECONDS:
+        return
+    ways = json.dumps([way for _, way in listing.folders]).encode()
+    texts = {"ways": np.frombuffer(ways, np.uint8), "text": np.frombuffer(listing.text, np.uint8)}
+    with replacing(path) as partial, partial.open("wb") as file:
+        np.savez(file, allow_pickle=False, stamps=stamps, table=listing.table, **texts)
+
+
+def _load(path: Path, root: str) -> FileList:
+    """Raises `ValueError` for an index that is out of date."""
+    with path.open("rb") as file, np.load(file) as stored:
+        folders = [(root, way) for way in json.loads(stored["ways"].tobytes())]
+        listing = Listing(folders, stored["text"].tobytes(), stored["table"])
+        same = listing.table.dtype == ROW and np.array_equal(stored["stamps"], _stamps(listing))
+    files = FileList(listing)
+    sample = files[:: max(1, len(files) // _SAMPLED)]
+    if not same or any(os.stat(file.path).st_size != file.size for file in sample):  # noqa: PTH116
+        raise ValueError("the folder has changed")
+    return files

@@ -1,0 +1,142 @@
+"""Finding the image files under a folder."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+
+from framework.data.images import EXTENSIONS
+from framework.data.sources.filelist import ROW, FileList, Listing, describe
+from framework.errors import UserError
+
+_JUNK_FOLDERS = frozenset({"__MACOSX", "__pycache__", "@eaDir", "$RECYCLE.BIN", "lost+found"})
+_PENDING = 4096  # files that are held as Python objects before they go into the table
+
+
+class Skipped(NamedTuple):
+    unreadable: dict[str, str]  # the cause, by path
+    other_files: set[str]  # without an image's extension
+
+
+_skipped: ContextVar[Skipped | None] = ContextVar("skipped", default=None)
+
+
+@contextmanager
+def noting_skipped() -> Iterator[Skipped]:
+    """Inside, a scan goes on past an empty file or a broken link, so that all can be listed."""
+    token = _skipped.set(skipped := Skipped({}, set()))
+    try:
+        yield skipped
+    finally:
+        _skipped.reset(token)
+
+
+def notes_skipped() -> bool:
+    return _skipped.get() is not None
+
+
+def subfolders(folder: Path) -> list[Path]:
+    return sorted(Path(entry.path) for entry in _visible(folder) if _is_folder(entry))
+
+
+def scan(folder: Path) -> FileList:
+    """Every image at any depth, in no set order. Links are followed, but never back upwards."""
+    real, found = folder.resolve(), _Found(str(folder))
+    found.visit("", frozenset(_identity(path.stat()) for path in (real, *real.parents)))
+    return found.files()
+
+
+def one_file(path: Path) -> FileList:
+    found = _Found(str(path.parent))
+    found.folders.append((found.root, ""))
+    found.add(path.name, path.stat())
+    return found.files()
+
+
+def unreadable(path: str, cause: str | None) -> UserError:
+    return UserError(f"{path} cannot be read: {cause}.\nReplace or remove it.")
+
+
+class _Found:
+    def __init__(self, root: str) -> None:
+        self.root = root
+        self.folders: list[tuple[str, str]] = []
+        self._text, self._table = bytearray(), bytearray()
+        self._rows: list[tuple[int, ...]] = []
+        self._names: list[str] = []
+
+    def visit(self, way: str, above: frozenset[int]) -> None:
+        self.folders.append((self.root, way))
+        below = []
+        for entry in _visible(Path(self.root, way)):
+            name = entry.name
+            if _is_folder(entry):
+                below.append((name, _identity(entry.stat())))
+            elif name[name.rfind(".") :].lower() in EXTENSIONS:
+                try:
+                    status = entry.stat()
+                except OSError as error:
+                    _refuse(entry.path, str(error.strerror))
+                    continue
+                if status.st_size:
+                    self.add(name, status)
+                else:
+                    _refuse(entry.path, "it is empty")
+            elif skipped := _skipped.get():
+                skipped.other_files.add(entry.path)
+        for name, identity in below:
+            if identity not in above:
+                self.visit(f"{way}{name}/", above | {identity})
+
+    def add(self, name: str, status: os.stat_result) -> None:
+        """A file of the newest folder."""
+        encoded = os.fsencode(name)
+        place = len(self.folders) - 1, len(encoded), len(self._text)
+        self._rows.append((*place, status.st_size, _identity(status), 0, 0))
+        self._names.append(self.folders[-1][1] + name)
+        self._text += encoded
+        if len(self._rows) == _PENDING:
+            self._flush()
+
+    def files(self) -> FileList:
+        self._flush()
+        return FileList(Listing(self.folders, bytes(self._text), np.frombuffer(self._table, ROW)))
+
+    def _flush(self) -> None:
+        table = np.array(self._rows, ROW)
+        describe(table, self._names)
+        self._table += table.tobytes()
+        self._rows, self._names = [], []
+
+
+def _visible(folder: Path) -> Iterator[os.DirEntry[str]]:
+    try:
+        with os.scandir(folder) as entries:
+            yield from (e for e in entries if e.name[0] != "." and e.name not in _JUNK_FOLDERS)
+    except OSError as error:
+        raise UserError(
+            f"The folder {folder} cannot be read: {error.strerror}.\nCheck its permissions."
+        ) from error
+
+
+def _is_folder(entry: os.DirEntry[str]) -> bool:
+    try:
+        return entry.is_dir()
+    except OSError:  # a link to itself
+        return False
+
+
+def _refuse(path: str, cause: str) -> None:
+    if (skipped := _skipped.get()) is None:
+        raise unreadable(path, cause)
+    skipped.unreadable[path] = cause
+
+
+def _identity(status: os.stat_result) -> int:
+    return (status.st_dev * 0x9E3779B97F4A7C15 + status.st_ino) % 2**64

@@ -1,0 +1,175 @@
+"""All that follows a view's crop: colour, blur, normalising, erasing and mixing.
+
+Views are float32 planes [N, 3, H, W] on the way, so that arithmetic between channels runs over
+contiguous memory.
+"""
+
+import functools
+from collections.abc import Callable, Sequence
+
+import numpy as np
+import tensorflow as tf
+
+from framework.augment.operations.base import Box
+from framework.augment.operations.looks import (
+    BRIGHTNESS,
+    CONTRAST,
+    GREY_WEIGHTS,
+    HUE,
+    LUMA_WEIGHTS,
+    SATURATION,
+    Color,
+)
+from framework.augment.operations.mixing import Blend
+from framework.augment.policy import Look, Policy
+
+_Step = Callable[[tf.Tensor, tf.Tensor], tf.Tensor]  # views and one amount for each -> views
+# Puts each view through `steps[choice]`: (choice, steps, views, amounts) -> views.
+_Choose = Callable[[tf.Tensor, Sequence[_Step], tf.Tensor, tf.Tensor], tf.Tensor]
+
+
+def finish(policy: Policy, views: tf.Tensor, look: Look, choose: _Choose) -> tf.Tensor:
+    """Colour, blur, normalisation and erasing: [N, 3, H, W] -> [N, H, W, channels]."""
+    if policy.color:
+        views = _distort(views, look.color, policy.color.additive_brightness, choose)
+    if policy.blur and policy.blur.probability and policy.blur_radius:
+        blur = functools.partial(_blur, radius=policy.blur_radius)
+        views = choose(look.sigma > 0, (_keep, blur), views, look.sigma)
+    if policy.channels == 1:
+        red, green, blue = tf.split(views, 3, axis=1)
+        views = green + LUMA_WEIGHTS[0] * (red - green) + LUMA_WEIGHTS[2] * (blue - green)
+    if policy.normalize:
+        mean, std = policy.moments[..., None, None]
+        views = (views - mean) * (1 / std)
+    views = tf.transpose(views, (0, 2, 3, 1))
+    return tf.where(_inside(look.hole, policy.size), 0.0, views) if look.hole else views
+
+
+def _distort(views: tf.Tensor, color: Color, additive: bool, choose: _Choose) -> tf.Tensor:
+    adjustments = {
+        BRIGHTNESS: _add if additive else _multiply,
+        CONTRAST: _contrast,
+        SATURATION: _saturation,
+        HUE: _hue,
+    }
+    steps = [*(adjustments[kind] for kind in range(4)), _keep]
+    kinds = tf.where(color.jitter[:, None], color.order, 4)
+    amounts = tf.gather(color.amounts, color.order, batch_dims=1)
+    for turn in range(4):
+        views = choose(kinds[:, turn], steps, views, amounts[:, turn])
+    return choose(color.grey, (_keep, _grey), views, amounts[:, 0])
+
+
+def choose_by_branch(
+    choice: tf.Tensor, steps: Sequence[_Step], views: tf.Tensor, amounts: tf.Tensor
+) -> tf.Tensor:
+    """Computes no more than is needed, for a CPU."""
+    choice = tf.cast(choice, tf.int32)
+    amounts = tf.cast(amounts, tf.float32)[:, None, None, None]
+    if choice.shape[0] == 1:
+        branches = [functools.partial(step, views, amounts) for step in steps]
+        return tf.ensure_shape(tf.switch_case(choice[0], branches), views.shape)
+    groups = tf.dynamic_partition(tf.range(choice.shape[0]), choice, len(steps))
+    results = [
+        step(tf.gather(views, group), tf.gather(amounts, group))
+        for step, group in zip(steps, groups, strict=True)
+    ]
+    return tf.ensure_shape(tf.dynamic_stitch(groups, results), views.shape)
+
+
+def choose_by_mask(
+    choice: tf.Tensor, steps: Sequence[_Step], views: tf.Tensor, amounts: tf.Tensor
+) -> tf.Tensor:
+    """Computes every step for every view, so that no shape depends on a draw."""
+    choice, amounts = (x[:, None, None, None] for x in (tf.cast(choice, tf.int32), amounts))
+    result = views
+    for index, step in enumerate(steps):
+        result = tf.where(choice == index, step(views, amounts), result)
+    return result
+
+
+def clip(views: tf.Tensor) -> tf.Tensor:
+    return tf.raw_ops.ClipByValue(t=views, clip_value_min=0.0, clip_value_max=1.0)
+
+
+def _keep(views: tf.Tensor, _: tf.Tensor) -> tf.Tensor:
+    return views
+
+
+def _add(views: tf.Tensor, amount: tf.Tensor) -> tf.Tensor:
+    return clip(views + amount)
+
+
+def _multiply(views: tf.Tensor, factor: tf.Tensor) -> tf.Tensor:
+    return clip(views * factor)
+
+
+def _contrast(views: tf.Tensor, factor: tf.Tensor) -> tf.Tensor:
+    return clip(views * factor + tf.reduce_mean(views, (2, 3), keepdims=True) * (1 - factor))
+
+
+def _value_and_chroma(channels: Sequence[tf.Tensor]) -> tuple[tf.Tensor, tf.Tensor]:
+    value = functools.reduce(tf.maximum, channels)
+    return value, tf.maximum(value - functools.reduce(tf.minimum, channels), 1e-20)
+
+
+def _saturation(views: tf.Tensor, factor: tf.Tensor) -> tf.Tensor:
+    """Scaling HSV's S moves each channel away from V, until the lowest reaches 0."""
+    channels = tf.split(views, 3, axis=1)
+    value, chroma = _value_and_chroma(channels)
+    factor = tf.minimum(value / chroma, factor)
+    return clip(tf.concat([value - (value - x) * factor for x in channels], axis=1))
+
+
+def _hue(views: tf.Tensor, turns: tf.Tensor) -> tf.Tensor:
+    red, green, blue = channels = tf.split(views, 3, axis=1)
+    value, chroma = _value_and_chroma(channels)
+    # From red, the hue goes half a turn either way: by yellow if green exceeds blue.
+    from_red = (value - red + tf.abs(green - blue)) / chroma
+    from_red += tf.nn.relu(tf.minimum(green, blue) - red) * 2 / chroma
+    hue = tf.where(green >= blue, from_red, -from_red) * (1 / 6) + turns
+    planes = []
+    for primary in (0, 1 / 3, 2 / 3):
+        away = hue - primary
+        away = tf.abs(away - tf.math.rint(away))
+        planes.append(value - chroma * clip(away * 6 - 1))
+    return clip(tf.concat(planes, axis=1))
+
+
+def _grey(views: tf.Tensor, _: tf.Tensor) -> tf.Tensor:
+    channels = tf.split(views, 3, axis=1)
+    grey = tf.add_n([x * weight for x, weight in zip(channels, GREY_WEIGHTS, strict=True)])
+    return tf.concat([grey] * 3, axis=1)
+
+
+def _blur(views: tf.Tensor, sigma: tf.Tensor, radius: int) -> tf.Tensor:
+    """Two products with a band matrix, which on a CPU beat a depthwise convolution."""
+    offsets = np.arange(radius + 1, dtype=np.float32)
+    half = tf.exp(-0.5 * tf.square(offsets / tf.maximum(sigma[:, 0], 1e-3)))  # [N, 1, radius + 1]
+    half /= 2 * tf.reduce_sum(half, axis=-1, keepdims=True) - 1
+
+    def band(size: int) -> tf.Tensor:
+        distance = np.abs(np.subtract.outer(*[np.arange(size, dtype=np.int32)] * 2))
+        return tf.gather(tf.pad(half, ((0, 0), (0, 0), (0, size))), distance, axis=2)
+
+    bands = {size: band(size) for size in set(views.shape[2:])}
+    return clip(bands[views.shape[2]] @ views @ bands[views.shape[3]])
+
+
+def partners(column: tf.Tensor) -> tf.Tensor:
+    """Rows 1, 0, 3, 2, ... of a batch's column."""
+    return tf.gather(column, np.arange(column.shape[0]) ^ 1)
+
+
+def blend_pairs(images: tf.Tensor, blend: Blend) -> tf.Tensor:
+    """Mix images [2n, H, W, C] with their partners."""
+    opacity = tf.cast(blend.opacity, tf.float32)[:, None, None, None]
+    shares = tf.where(_inside(blend.patch, images.shape[1:3]), opacity, 0.0)
+    return images + shares * (partners(images) - images)
+
+
+def _inside(box: Box, size: Sequence[int]) -> tf.Tensor:
+    """Which pixels each box covers: [N, H, W, 1]."""
+    y, x = (np.arange(size[axis], dtype=box.top.dtype.name) - box[axis][:, None] for axis in (0, 1))
+    rows, columns = (y >= 0) & (y < box.height[:, None]), (x >= 0) & (x < box.width[:, None])
+    return rows[:, :, None, None] & columns[:, None, :, None]
