@@ -93,7 +93,11 @@ def test_finishing_on_the_device_is_another_run_with_nearly_the_same_loss(tmp_pa
     [
         ("seq2seq", "seed=0", "loader.finish=device is for images"),
         ("simclr", "loader=resident", "loader=resident renders all on the device"),
-        ("simclr", "augmentation=none augmentation.train=[{_target_:numpy.sqrt}]", "cannot run .*sqrt"),
+        (
+            "simclr",
+            "augmentation=none augmentation.train=[{_target_:numpy.sqrt}]",
+            "cannot run .*sqrt",
+        ),
     ],
 )
 def test_what_a_device_cannot_finish_is_refused(recipe, override, message):

@@ -1,0 +1,150 @@
+"""What has a limit and no peer: answering at once, listing a million files, and flat memory."""
+
+import os
+import statistics
+import subprocess
+import sys
+import time
+from collections.abc import Callable, Iterator
+from pathlib import Path
+
+import psutil
+
+from benchmarks.race import ROOT
+from benchmarks.races import Setting
+from benchmarks.table import judged
+from framework.data.sources.file_index import SETTLED_SECONDS
+from framework.engines import ENGINES
+from framework.errors import RunError
+
+Cells = tuple[str, str, str]
+
+FILE_COUNTS = (130_000, 1_300_000)
+MEMORY_SECONDS = 90
+
+_ANSWER_SECONDS, _START_SECONDS, _INDEX_MEGABYTES, _GROWTH = 1.5, 5, 200, 1.05
+_CLASSES = 1000
+_LINKS = 50_000  # to one file; ext4 allows 65,000
+_FIRST_BATCH = """
+import sys, time
+began = time.perf_counter()
+import framework, psutil
+from framework.runs.identity import identify
+from framework.runs.job import prepare
+from framework.data.feed import Shard
+
+def status(name):
+    return next(int(x.split()[1]) / 1e3 for x in open("/proc/self/status") if x.startswith(name))
+
+job = prepare(framework.compose("classify", [*sys.argv[1:], "batch_size=8", "hardware=cpu"]))
+identify(job)
+next(job.feed("train").batches(Shard(), 1, 0))
+print(time.perf_counter() - began, status("VmRSS"), status("VmHWM"))
+"""
+
+
+def _python(*arguments: str, cwd: Path, status: int = 0) -> str:
+    environment = os.environ | {"PYTHONPATH": str(ROOT)}
+    command = [sys.executable, *arguments]
+    done = subprocess.run(command, cwd=cwd, env=environment, capture_output=True, text=True)
+    if done.returncode != status:
+        raise RunError(f"{command} ended with status {done.returncode}:\n{done.stderr[-3000:]}")
+    return done.stdout
+
+
+def _answers(setting: Setting) -> Iterator[Cells]:
+    recipes = sorted(path.stem for path in (ROOT / "recipes").glob("[a-z]*.py"))
+    for title, argument, status in (("`--help`", "--help", 0), ("A mistyped setting", "sed=1", 2)):
+        medians = {}
+        for recipe in recipes:
+            times = []
+            for _ in range(3):
+                began = time.perf_counter()
+                _python("-m", f"recipes.{recipe}", argument, cwd=setting.scratch, status=status)
+                times.append(time.perf_counter() - began)
+            medians[recipe] = statistics.median(times)
+        slowest = max(medians, key=medians.__getitem__)
+        measured = f"{min(medians.values()):.2f} to {medians[slowest]:.2f} s (`{slowest}`)"
+        met = medians[slowest] <= _ANSWER_SECONDS
+        yield f"{title}, over all recipes", measured, judged(f"≤ {_ANSWER_SECONDS} s", met)
+
+
+def link_files(folder: Path, photo: Path, count: int) -> None:
+    """Class folders and names like ImageNet's."""
+    for number in range(count):
+        synset = f"n{number % _CLASSES:08d}"
+        if number < _CLASSES:
+            (folder / synset).mkdir(parents=True)
+        path = f"{folder}/{synset}/{synset}_{number // _CLASSES}.JPEG"
+        if number % _LINKS == 0:
+            Path(original := path).write_bytes(photo.read_bytes())
+        else:
+            os.link(original, path)
+
+
+def _files(setting: Setting) -> Iterator[Cells]:
+    def start(folder: Path) -> list[float]:
+        data = ["dataset=folder", f"dataset.path={folder}"]
+        return [float(x) for x in _python("-c", _FIRST_BATCH, *data, cwd=setting.scratch).split()]
+
+    photo = Path(setting.photos.items()[0])
+    link_files(few := setting.scratch / "few", photo, 2 * _CLASSES)
+    start(few)  # compiles the kernel, if need be
+    _, base, base_peak = start(few)
+    for count in FILE_COUNTS:
+        link_files(folder := setting.scratch / f"files-{count}", photo, count)
+        time.sleep(SETTLED_SECONDS)
+        (first, *early), (second, *late) = start(folder), start(folder)
+        held, peak = max(early[0], late[0]) - base, max(early[1], late[1]) - base_peak
+        yield (
+            f"{count:,} files: from a new process to the first batch",
+            f"{first:.1f} s, then {second:.1f} s",
+            judged(f"then ≤ {_START_SECONDS} s", second <= _START_SECONDS),
+        )
+        yield (
+            f"{count:,} files: memory beyond that for {2 * _CLASSES:,}",
+            f"{held:.0f} MB, and {peak:.0f} MB at the peak",
+            judged(f"≤ {_INDEX_MEGABYTES} MB", held <= _INDEX_MEGABYTES),
+        )
+
+
+def _memory(setting: Setting) -> Iterator[Cells]:
+    """A tiny network on photos, so that the loader, the logs and the checkpoints turn over fast."""
+    assert setting.photos.dataset
+    small = ["model=resnet10_quarter", "model.width=0.0625", "image_size=16", "batch_size=4"]
+    data = ["dataset=folder", f"dataset.path={setting.photos.dataset.path}", "steps=1000000"]
+    for engine in ENGINES:
+        folder = setting.scratch / f"long-{engine}"
+        own = [f"engine={engine}", "hardware=cpu", f"run_dir={folder}", "log_every=1"]
+        command = [sys.executable, "-m", "recipes.simclr", *small, *data, *own]
+        samples = []
+        with psutil.Popen(
+            command, cwd=ROOT, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL
+        ) as run:
+            try:
+                while len(samples) < MEMORY_SECONDS:
+                    time.sleep(1)
+                    if run.poll() is not None:
+                        raise RunError(f"{command} ended with status {run.returncode}.")
+                    if steps := _logged_steps(folder):
+                        samples.append((steps, run.memory_info().rss / 1e6))
+            finally:
+                run.kill()
+        (first, before), (last, after) = samples[len(samples) // 4], samples[-1]
+        yield (
+            f"Memory of SimCLR from JPEG on {engine}",
+            f"{before:,.0f} MB at step {first:,}, {after:,.0f} MB at step {last:,}",
+            judged("flat", after <= _GROWTH * before),
+        )
+
+
+def _logged_steps(folder: Path) -> int:
+    path = folder / "metrics.jsonl"
+    return path.read_text().count('"train/loss"') if path.exists() else 0
+
+
+LIMITS: dict[str, Callable[[Setting], Iterator[Cells]]] = {
+    "answers": _answers,
+    "files": _files,
+    "memory": _memory,
+}

@@ -1,0 +1,59 @@
+"""Tandem's loaders, and the floor beneath any loader."""
+
+import itertools
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import simplejpeg
+
+from benchmarks.work import CUTOUT, MEAN, MIN_AREA, PADDING, STD, Images, Work
+from framework.augment.policy import build_policy
+from framework.config.schema import LoaderSettings
+from framework.data.feed import Feed, Shard
+from framework.data.handoff import as_trained_on
+from framework.engines import engine_module
+
+_ENDLESS = 10**8
+
+
+def feed_of(work: Work, images: Images) -> Feed:
+    normalize = ("Normalize", {"mean": MEAN, "std": STD})
+    policies: dict[str, list[tuple[str, dict[str, Any]]]] = {
+        "simclr": [
+            ("AreaCrop", {"min_area": MIN_AREA, "interpolation": "bicubic"}),
+            ("Flip", {}),
+            ("ColorDistortion", {"strength": work.strength}),
+            ("Blur", {"probability": work.blur}),
+        ],
+        "crop": [("AreaCrop", {"min_area": MIN_AREA}), ("Flip", {}), normalize],
+        "cifar": [
+            *[("PadCrop", {"padding": PADDING}), ("Flip", {})],
+            *[normalize, ("Cutout", {"size": CUTOUT})],
+        ],
+    }
+    operations = [
+        {"_target_": f"framework.augment.operations.{name}", **arguments}
+        for name, arguments in policies[work.policy]
+    ]
+    policy = build_policy(operations, image_size=work.size, views=work.views)
+    return Feed(images.source(), policy, work.batch_size, _ENDLESS)
+
+
+def host(work: Work, images: Images, cores: int, finish: str = "host") -> Iterator[np.ndarray]:
+    settings = LoaderSettings(finish=finish)
+    feed = as_trained_on(feed_of(work, images), settings)
+    return (batch["image"] for batch in feed.batches(Shard(), cores, settings.prefetch))
+
+
+def graph(work: Work, images: Images, cores: int) -> Iterator[Any]:
+    factory = engine_module("tensorflow", "input_factory")
+    input_fn = factory.make_input_fn(feed_of(work, images), LoaderSettings("graph", cores))
+    return (batch["image"] for batch in input_fn())
+
+
+def decoding_alone(work: Work, images: Images, cores: int) -> Iterator[list[np.ndarray]]:
+    """libjpeg-turbo's accurate decoding of whole files, on one core."""
+    for path in itertools.cycle(images.items()):
+        yield [simplejpeg.decode_jpeg(Path(path).read_bytes())]

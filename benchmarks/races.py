@@ -1,0 +1,141 @@
+"""Who races whom, and what is expected of the result."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
+from functools import cached_property
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from benchmarks import decoding
+from benchmarks.race import Contender
+from benchmarks.table import Row
+from benchmarks.work import Images, Work, photos, small_images
+from framework.engines import ENGINES
+
+SIMCLR_32 = Work("simclr", 32, 256, strength=0.5)
+SIMCLR_224 = Work("simclr", 224, 32, blur=0.5)
+CROP_224 = Work("crop", 224, 32)
+CIFAR = Work("cifar", 32, 256)
+RECIPES = ("simclr", "classify", "cyclegan", "seq2seq")
+
+OURS, PACKED, BYTES, FLOOR = "Tandem", "packed", "bytes", "decoding"
+TORCHVISION = ("torchvision", "torchvision on Pillow")
+LOADERS: dict[str, tuple[str, dict[str, Any]]] = {
+    OURS: ("ours.host", {}),
+    PACKED: ("ours.host", {}),
+    BYTES: ("ours.host", {"finish": "device"}),
+    "graph": ("ours.graph", {}),
+    FLOOR: ("ours.decoding_alone", {}),
+    "albumentations": ("torch_peers.albumentations", {}),
+    "kornia": ("torch_peers.kornia", {}),
+    "lightly": ("torch_peers.lightly", {}),
+    "tf.data": ("tensorflow_peer.plain", {}),
+    TORCHVISION[0]: ("torch_peers.torchvision", {"pillow": False}),
+    TORCHVISION[1]: ("torch_peers.torchvision", {"pillow": True}),
+}
+
+
+class Race(NamedTuple):
+    contenders: list[Contender]
+    rows: list[Row]
+
+
+@dataclass
+class Setting:
+    """The cores and the images, which are prepared when first needed."""
+
+    cores: int
+    data_dir: Path | None
+    photo_dir: Path | None
+    scratch: Path
+
+    @cached_property
+    def small(self) -> Images:
+        return small_images(self.data_dir, self.scratch)
+
+    @cached_property
+    def photos(self) -> Images:
+        return photos(self.photo_dir, self.scratch)
+
+    @cached_property
+    def packed(self) -> Images:
+        return self.photos.packed()
+
+    def loader(self, name: str, work: Work, cores: int | None = None) -> Contender:
+        images = self.small if work.size <= 32 else self.photos
+        images = self.packed if name in (PACKED, BYTES) else images
+        (target, more), cores = LOADERS[name], cores or self.cores
+        arguments = {"work": work, "images": images, "cores": cores} | more
+        return Contender(name, f"benchmarks.loaders.{target}", arguments, cores)
+
+    def loaders(self, work: Work, *rows: Row) -> Race:
+        names = (name for row in rows for name in (row.ours, *row.peers, row.floor) if name)
+        return Race([self.loader(name, work) for name in dict.fromkeys(names)], list(rows))
+
+
+def _small(setting: Setting) -> Iterator[Race]:
+    peers = ("kornia", "tf.data", "albumentations", *TORCHVISION, "lightly")
+    yield setting.loaders(SIMCLR_32, Row("SimCLR, two views, 32 px", OURS, peers, 12))
+    row = Row("CIFAR crop, flip and cutout", OURS, ("albumentations", *TORCHVISION), 30)
+    yield setting.loaders(CIFAR, row)
+
+
+def _photos(setting: Setting) -> Iterator[Race]:
+    peers = ("albumentations", *TORCHVISION, "lightly")
+    yield setting.loaders(
+        SIMCLR_224,
+        Row("SimCLR, two views, 224 px, from JPEG", OURS, peers, 1.5, FLOOR),
+        Row("the same, packed", PACKED, peers[:1], 3.5),
+        Row("the same, packed, `loader.finish=device`: the host's part", BYTES, peers[:1], None),
+    )
+    yield setting.loaders(
+        CROP_224,
+        Row("Crop and flip, 224 px, from JPEG", OURS, peers[:-1], 1.25, FLOOR),
+        Row("the same, packed", PACKED, peers[:1], 6),
+    )
+
+
+def _graph(setting: Setting) -> Iterator[Race]:
+    row = Row("`loader=graph`, SimCLR, 224 px, no blur", "graph", ["tf.data"], 1, FLOOR)
+    yield setting.loaders(replace(SIMCLR_224, blur=0), row)
+
+
+def _threads(setting: Setting) -> Iterator[Race]:
+    for title, work in (("32 px", SIMCLR_32), ("224 px from JPEG", SIMCLR_224)):
+        one, two = (setting.loader(OURS, work, cores) for cores in (1, 2))
+        row = Row(f"Two loader threads, SimCLR, {title}", OURS, ["one thread"], 1.8)
+        yield Race([two, replace(one, name="one thread")], [row])
+
+
+def _beams(setting: Setting) -> Iterator[Race]:
+    for model, shape in decoding.SHAPES.items():
+        entrants = {OURS: "ours", "`transformers.generate`": "marian"}
+        contenders = [
+            Contender(name, f"benchmarks.decoding.{target}", {"shape": shape}, setting.cores)
+            for name, target in entrants.items()
+        ]
+        yield Race(contenders, [Row(f"Beam 4, `{model}`", OURS, list(entrants)[1:], 1.5)])
+
+
+def _steps(setting: Setting) -> Iterator[Race]:
+    for engine, bare in zip(ENGINES, ("bare_torch", "bare_tensorflow"), strict=True):
+        for recipe in RECIPES:
+            own = {"recipe": recipe, "engine": engine}
+            contenders = [
+                Contender(OURS, "benchmarks.steps.recipe.train", own, setting.cores),
+                Contender(
+                    "bare", f"benchmarks.steps.{bare}.train", {"recipe": recipe}, setting.cores
+                ),
+            ]
+            row = Row(f"A step of `{recipe}` on {engine}", OURS, ["bare"], 1.05, as_time=True)
+            yield Race(contenders, [row])
+
+
+RACES: dict[str, Callable[[Setting], Iterator[Race]]] = {
+    "small": _small,
+    "photos": _photos,
+    "graph": _graph,
+    "threads": _threads,
+    "beams": _beams,
+    "steps": _steps,
+}
