@@ -8,6 +8,8 @@ import time
 from functools import cache
 from pathlib import Path
 
+from framework.runs.allocator import keep_freed_memory
+
 
 @cache
 def _ticks() -> int:
@@ -21,6 +23,7 @@ def tick(items: int) -> None:
 def main() -> None:
     target, arguments, cores = pickle.loads(Path("order").read_bytes())
     os.sched_setaffinity(0, cores)
+    keep_freed_memory()  # as a run on a CPU does, and so for all alike
     racer = os.getppid()
     for batch in pkgutil.resolve_name(target)(**arguments) or ():
         tick(len(batch))

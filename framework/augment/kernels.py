@@ -1,6 +1,6 @@
 """The host renderer's compiled code: from source pixels to a finished view, within the cache.
 
-The compiler may not reorder arithmetic, so a view's bits never depend on its neighbours.
+A view's bits never depend on its neighbours, or on where it lies in memory.
 """
 
 import contextlib
@@ -23,6 +23,9 @@ from framework.augment.operations.looks import (
 )
 
 _ROWS = 8  # output rows that are resampled together
+_SLOTS = 64  # filters that are kept for each axis: small images need the same few again and again
+
+Filter = tuple[ndarray, ndarray, int]  # each output's first source index, its weights, their number
 
 _inner = njit(  # type: ignore[call-overload]
     fastmath={"nnan", "nsz"}, error_model="numpy", no_cpython_wrapper=True, no_cfunc_wrapper=True
@@ -64,14 +67,11 @@ def _clip(x: f32) -> f32:
 @_inner
 def _resampling(
     length: int, scaled: int, first: int, size: int, reflect: bool, bicubic: bool, gain: float
-) -> tuple[ndarray, ndarray, int]:
-    """Pillow's antialiased filter from `length` to `scaled` pixels, for `size` from `first` on.
-
-    The result is each output's first source index and its `taps` weights.
-    """
+) -> Filter:
+    """Pillow's antialiased filter from `length` to `scaled` pixels, for `size` from `first` on."""
     scale = length / scaled
     shrink = 1 / max(scale, 1.0)
-    support = (2.0 if bicubic else 1.0) * max(scale, 1.0)
+    support = 0.5 if length == scaled else (2.0 if bicubic else 1.0) * max(scale, 1.0)
     taps = min(math.ceil(2 * support), length)
     starts, weights = np.empty(size, np.int64), np.empty(size * taps, f32)
     for i in range(size):
@@ -96,26 +96,24 @@ def _resampling(
 @_inner
 def _resample(
     planes: ndarray, out_height: int, size: int, pixels: ndarray, corner: int, stride: int,
-    channels: int, box: ndarray, flip: bool, reflect: bool, bicubic: bool, gain: float,
+    channels: int, width: int, flip: bool, columns: Filter, rows: Filter,
 ) -> None:  # fmt: skip
     """The box that begins at `pixels[corner]`, unclipped: down the columns, then along the rows."""
-    height, width = box[2], box[3]
-    tops, down, down_taps = _resampling(height, box[6], box[4], out_height, reflect, bicubic, gain)
-    lefts, along, along_taps = _resampling(width, box[7], box[5], size, reflect, bicubic, 1.0)
+    (tops, down, down_taps), (lefts, along, along_taps) = columns, rows
     length = width * channels
     pitch, out_pitch = length + 4, (size + 8) * channels  # with room for the discarded lanes
     tall = np.zeros(_ROWS * pitch, f32)
     done = np.zeros(_ROWS * out_pitch, f32)
     for y in range(0, out_height, _ROWS):
-        rows = min(_ROWS, out_height - y)
-        for row in range(rows):
+        count = min(_ROWS, out_height - y)
+        for row in range(count):
             s, w = corner + tops[y + row] * stride, (y + row) * down_taps
             _filter(tall, row * pitch, pixels, s, stride, down, w, down_taps, length)
         for x in range(size):
             i = size - 1 - x if flip else x
             o, s, w = x * channels, lefts[i] * channels, i * along_taps
             _filter_pixels(done, o, out_pitch, tall, s, pitch, channels, along, w, along_taps)
-        for row in range(rows):
+        for row in range(count):
             for block in range((size + 7) // 8):
                 o, s = (y + row) * size + 8 * block, row * out_pitch + 8 * block * channels
                 if channels == 3:
@@ -130,12 +128,21 @@ def _affine(plane: ndarray, gain: f32, bias: f32) -> None:
         plane[i] = _clip(plane[i] * gain + bias)
 
 
+@njit(fastmath={"nnan", "nsz", "reassoc"}, no_cpython_wrapper=True, no_cfunc_wrapper=True)  # type: ignore[call-overload]
+def _sum(values: ndarray) -> f32:
+    """In vector lanes, and so in an order that depends on the length alone."""
+    total = f32(0)
+    for i in range(len(values)):
+        total += values[i]
+    return total
+
+
 @_inner
 def _mean(plane: ndarray) -> float:
-    total = np.int64(0)
-    for i in range(len(plane)):
-        total += np.int32(plane[i] * f32(2**24))  # integers may be added in any order, so by SIMD
-    return float(total) / 2**24 / len(plane)
+    total = 0.0
+    for first in range(0, len(plane), 4096):  # few enough for float32
+        total += _sum(plane[first : first + 4096])
+    return total / len(plane)
 
 
 @_inner
@@ -152,17 +159,19 @@ def _saturate(red: ndarray, green: ndarray, blue: ndarray, factor: f32) -> None:
 
 @_inner
 def _turn_hue(red: ndarray, green: ndarray, blue: ndarray, sixths: f32) -> None:
+    """A sixth of a turn is counted as one chroma, which spares a division."""
     for i in range(len(red)):
         r, g, b = red[i], green[i], blue[i]
-        high, low = _max(r, _max(g, b)), _min(r, _min(g, b))
+        lesser = _min(g, b)
+        high, low = _max(r, _max(g, b)), _min(r, lesser)
         chroma = high - low
-        lean = g - b if high == r else (b - r if high == g else r - g)
-        sector = f32(0) if high == r else (f32(2) if high == g else f32(4))
-        hue = sector + sixths + lean / _max(chroma, f32(1e-20))
-        hue += f32(6) if hue < f32(0) else (f32(-6) if hue >= f32(6) else f32(0))
-        red[i] = low + chroma * _clip(abs(hue - f32(3)) - f32(1))
-        green[i] = low + chroma * _clip(f32(2) - abs(hue - f32(2)))
-        blue[i] = low + chroma * _clip(f32(2) - abs(hue - f32(4)))
+        # From red, the hue goes half a turn either way: by yellow if green exceeds blue.
+        from_red = high - r + abs(g - b) + f32(2) * (lesser - low)
+        hue = (from_red if g >= b else -from_red) + sixths * chroma
+        hue += f32(6) * chroma if hue < f32(0) else f32(0)
+        red[i] = _min(_max(low - chroma + abs(hue - f32(3) * chroma), low), high)
+        green[i] = _min(_max(high + chroma - abs(hue - f32(2) * chroma), low), high)
+        blue[i] = _min(_max(high + chroma - abs(hue - f32(4) * chroma), low), high)
 
 
 @_inner
@@ -247,6 +256,8 @@ def render_views(
     area = out_height * out_width
     planes = np.empty((3, area + 24), f32)  # a row's last vector may reach past its end
     red, green, blue = rgb = planes[0, :area], planes[1, :area], planes[2, :area]
+    filters = [(np.empty(0, np.int64), np.empty(0, f32), 0)] * (2 * _SLOTS)
+    made_for = [(0, 0, 0)] * (2 * _SLOTS)
     for row in range(len(places)):
         first, full_height, full_width, channels = places[row]
         stride = full_width * channels
@@ -261,10 +272,16 @@ def render_views(
             if min(spare, shortest - 1) < 0:
                 raise ValueError("A crop is empty or lies outside its image.")
             corner = first + top * stride + left * channels
-            flip = switch[4] != 0
+            slots = (height + box[4]) % _SLOTS, (width + box[5]) % _SLOTS + _SLOTS
+            for axis, slot in enumerate(slots):
+                wanted = length, scaled, start = box[2 + axis], box[6 + axis], box[4 + axis]
+                if made_for[slot] != wanted:
+                    size, factor = (out_width, 1.0) if axis else (out_height, gain)
+                    filters[slot] = _resampling(length, scaled, start, size, reflect, bicubic, factor)
+                    made_for[slot] = wanted
             _resample(
-                planes, out_height, out_width, pixels, corner, stride, channels, box, flip,
-                reflect, bicubic, gain,
+                planes, out_height, out_width, pixels, corner, stride, channels, width,
+                switch[4] != 0, filters[slots[0]], filters[slots[1]],
             )  # fmt: skip
             if switch[5] or switch[6] or amount[4] > 0 or len(mean) == 1:  # else `_store` clips
                 for plane in rgb:

@@ -16,6 +16,7 @@ from framework.augment.operations.mixing import Blend
 from framework.augment.policy import Policy, stage_key
 from framework.data import keys
 from framework.data.arrays import NUMPY
+from framework.data.source import Opened
 
 _WHITE = {np.dtype(np.uint8): 255, np.dtype(np.uint16): 65535, np.dtype(np.float32): 1}
 _ONLY = np.zeros(1, np.int64)
@@ -70,28 +71,29 @@ class HostRenderer:
         if self.policy.before:
             flat = pixels.reshape(-1)
             images = [flat[at : at + h * w * c].reshape(h, w, c) for at, h, w, c in places.tolist()]
-            self.render_each(out, images, draws)
+            self.render_each(out, [Opened.of(image) for image in images], draws)
         else:
             with self._canvas(out, draws) as (canvas, draws):
                 self._run_kernel(canvas, pixels, places, draws)
 
-    def render_each(self, out: np.ndarray, images: Sequence[np.ndarray], draws: Draws) -> None:
-        """Render images [H, W, C] of any sizes."""
+    def render_each(self, out: np.ndarray, images: Sequence[Opened], draws: Draws) -> None:
+        """Render images [H, W, C] of any sizes, each while its pixels are still in the cache."""
         with self._canvas(out, draws) as (canvas, draws):
-            if self.policy.before:
-                for row, view in np.ndindex(draws.key.shape):
-                    at = slice(row, row + 1), slice(view, view + 1)
-                    image = self._prepare(images[row], draws.key[row, view])
-                    boxes = self._boxes(draws.key[at], *image.shape[:2])
-                    own = draws.select(*at)._replace(boxes=boxes)
-                    self._run_kernel(canvas[at], image, _places(image[None], _ONLY), own)
-            else:
-                heights, widths = np.array([image.shape[:2] for image in images]).T
+            if not self.policy.before:
+                heights, widths = np.array([image.size for image in images]).T
                 draws = draws._replace(boxes=self._boxes(draws.key, heights, widths))
-                for row, image in enumerate(images):
-                    rows = slice(row, row + 1)
-                    places = _places(image[None], _ONLY)
-                    self._run_kernel(canvas[rows], image, places, draws.select(rows))
+            for row, image in enumerate(each.pixels() for each in images):
+                rows = slice(row, row + 1)
+                if self.policy.before:
+                    self._render_prepared(canvas[rows], image, draws.select(rows))
+                else:
+                    self._run_kernel(canvas[rows], image, _places(image[None], _ONLY), draws.select(rows))
+
+    def _render_prepared(self, out: np.ndarray, image: np.ndarray, draws: Draws) -> None:
+        for view, key in enumerate(draws.key[0]):
+            at, prepared = (slice(None), slice(view, view + 1)), self._prepare(image, key)
+            own = draws.select(*at)._replace(boxes=self._boxes(draws.key[at], *prepared.shape[:2]))
+            self._run_kernel(out[at], prepared, _places(prepared[None], _ONLY), own)
 
     def _boxes(self, key: np.ndarray, height: object, width: object) -> np.ndarray:
         box = self.policy.draw_box(NUMPY, key, height, width)

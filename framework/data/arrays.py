@@ -50,6 +50,9 @@ class Arrays(Protocol):
     def if_all(self, condition: Array, then: Array, otherwise: Callable[[], Array]) -> Array:
         """`then` if `condition` holds everywhere. Only if not is `otherwise` computed."""
 
+    def condensed(self, x: Array) -> Array:
+        """`x`, or its first column if that broadcasts to the same: a saving that is optional."""
+
 
 class NumpyArrays:
     bitwise_and = np.bitwise_and
@@ -78,6 +81,9 @@ class NumpyArrays:
 
     def if_all(self, condition: Array, then: Array, otherwise: Callable[[], Array]) -> Array:
         return then if condition.all() else otherwise()
+
+    def condensed(self, x: Array) -> Array:
+        return x[..., :1] if (x == x[..., :1]).all() else x
 
 
 NUMPY: Arrays = NumpyArrays()

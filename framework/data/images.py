@@ -3,11 +3,13 @@
 import io
 import struct
 from contextlib import suppress
+from typing import NamedTuple
 
 import numpy as np
 import simplejpeg
 from PIL import Image, ImageFile, ImageOps, UnidentifiedImageError
 
+from framework.data.source import Opened
 from framework.errors import UserError
 
 EXTENSIONS = frozenset(
@@ -33,10 +35,9 @@ _LOW_BYTES = {
 
 def decode_image(data: bytes, name: str) -> np.ndarray:
     """Upright pixels as [H, W, 1 or 3], uint8 or uint16, without alpha. Errors cite `name`."""
-    colours = _plain_jpeg_colours(data)
-    if colours:
+    if header := _plain_jpeg(data):
         try:
-            return simplejpeg.decode_jpeg(data, colours, fastdct=False, fastupsample=False)
+            return simplejpeg.decode_jpeg(data, header.colours, fastdct=False, fastupsample=False)
         except ValueError:
             pass  # Pillow forgives harmless flaws, and has the last word on the others.
     try:
@@ -45,6 +46,13 @@ def decode_image(data: bytes, name: str) -> np.ndarray:
         unknown = isinstance(error, UnidentifiedImageError)
         cause = "its content is in no known image format" if unknown else error
         raise UserError(f"{name} cannot be decoded: {cause}.\nReplace or remove it.") from error
+
+
+def open_image(data: bytes, name: str) -> Opened:
+    """`decode_image`, put off if the header gives the size for certain."""
+    if header := _plain_jpeg(data):
+        return Opened(header.size, len(data), lambda: decode_image(data, name))
+    return Opened.of(decode_image(data, name))
 
 
 def pixels_of(image: Image.Image) -> np.ndarray:
@@ -72,18 +80,26 @@ def from_unit_range(values: np.ndarray) -> np.ndarray:
     return np.rint(values.astype(np.float64) * 65535).astype(np.uint16)
 
 
-def _plain_jpeg_colours(data: bytes) -> str | None:
-    """libjpeg-turbo's name for the colours of an upright grey or RGB JPEG; otherwise None."""
+class _Header(NamedTuple):
+    colours: str  # as libjpeg-turbo names them
+    size: tuple[int, int]
+
+
+def _plain_jpeg(data: bytes) -> _Header | None:
+    """None for all but an upright grey or RGB JPEG."""
     if not data.startswith(b"\xff\xd8"):
         return None
-    at, colours = 2, None
+    at, header = 2, None
     try:
         while data[at] == 0xFF:
             marker, end = data[at + 1], at + 2 + (data[at + 2] << 8 | data[at + 3])
             if marker == _JPEG_SCAN:
-                return colours
+                return header
             if marker in _JPEG_FRAMES:
-                colours = _JPEG_COLOURS.get(data[at + 9])
+                height, width, components = struct.unpack_from(">HHB", data, at + 5)
+                if header or not (height and width and components in _JPEG_COLOURS):
+                    return None
+                header = _Header(_JPEG_COLOURS[components], (height, width))
             elif marker == _JPEG_EXIF and _is_turned(data, at + 4):
                 return None
             at = end

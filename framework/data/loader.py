@@ -17,7 +17,7 @@ from framework.augment.operations.looks import Visit
 from framework.data.arrays import NUMPY
 from framework.data.feed import Batch, Feed, Shard
 from framework.data.order import batch_rows, shard_size
-from framework.data.source import InMemory, InPack
+from framework.data.source import InMemory, InPack, Opened, opened
 from framework.errors import UserError
 
 if TYPE_CHECKING:
@@ -26,7 +26,7 @@ if TYPE_CHECKING:
 
 _PLAN_ROWS = 4096  # order and draws are computed for many steps at once, which spares the GIL
 _CHUNK_VALUES = 2**22  # a thread's task renders at most this many: some tens of milliseconds
-_DECODED_BYTES = 2**21  # a thread renders what it has decoded while that is still in the cache
+_HELD_BYTES = 2**22  # a thread opens images, draws for all at once, and then decodes and renders each
 
 
 class _Plan(NamedTuple):
@@ -166,15 +166,15 @@ class _Workers:
             self.renderer.render_flat(out, self.pack.pixels, self.pack.places[ids], draws)
             return
 
-        images: list[np.ndarray] = []
+        images: list[Opened] = []
         held = 0
         for row, index in enumerate(ids.tolist()):
             if self.stopping.is_set():
                 return
-            image, labels[row] = self.feed.source[index]
+            image, labels[row] = opened(self.feed.source, index)
             images.append(image)
-            held += image.nbytes
-            if held >= _DECODED_BYTES or row == count - 1:
+            held += image.held
+            if held >= _HELD_BYTES or row == count - 1:
                 rows = slice(row + 1 - len(images), row + 1)
                 self.renderer.render_each(out[rows], images, draws.select(rows))
                 images, held = [], 0

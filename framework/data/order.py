@@ -58,4 +58,5 @@ def batch_rows(xp: Arrays, feed: Feed, step: Array, shard: Shard = Shard()) -> R
         raise UserError("The training split has no examples.\nCheck dataset.train_split.")
     epoch, position = place // size, place % size
     original = feed.policy.repeat.original(position) if feed.policy.repeat else position
-    return Rows(epoch, position, permute(xp, original, size, feed.seed, epoch), place >= 0)
+    ids = permute(xp, original, size, feed.seed, xp.condensed(epoch))
+    return Rows(epoch, position, ids, place >= 0)

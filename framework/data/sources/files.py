@@ -2,18 +2,21 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-from functools import cached_property
+from collections.abc import Callable, Sequence
+from functools import cached_property, partial
+from typing import TypeVar
 
 import numpy as np
 
-from framework.data.images import decode_image
-from framework.data.source import Example, InFiles
+from framework.data.images import open_image
+from framework.data.source import Example, InFiles, Opened
 from framework.data.sources.file_index import forget
-from framework.data.sources.filelist import FileList, Paths
+from framework.data.sources.filelist import FileList, ImageFile, Paths
 from framework.data.sources.keys import combined, fingerprint_of
 from framework.data.sources.scanning import unreadable
 from framework.errors import UserError
+
+_T = TypeVar("_T")
 
 
 class FileSource:
@@ -37,26 +40,21 @@ class FileSource:
         return len(self.files)
 
     def __getitem__(self, index: int) -> Example:
+        image, label = self.open(index)
+        return Example(image.pixels(), label)
+
+    def open(self, index: int) -> tuple[Opened, int]:
+        image = self._or_forget(_read, self.files[index])
+        pixels = partial(self._or_forget, image.pixels)
+        return image._replace(pixels=pixels), int(self.labels[index])
+
+    def _or_forget(self, action: Callable[..., _T], *arguments: object) -> _T:
+        """The user may mend a file in place, which an index of its folder would not notice."""
         try:
-            return Example(self._image(index), int(self.labels[index]))
+            return action(*arguments)
         except UserError:
             forget(self.files)
             raise
-
-    def _image(self, index: int) -> np.ndarray:
-        path, _, size = self.files[index]
-        try:
-            with open(path, "rb", buffering=0) as file:  # noqa: PTH123 (no Path on the hot path)
-                data = file.readall()
-        except OSError as error:
-            raise unreadable(path, error.strerror) from error
-        image = decode_image(data, path)
-        if len(data) != size:
-            raise UserError(
-                f"{path} has changed: it had {size:,} bytes when its folder was listed, and has "
-                f"{len(data):,}.\nRestore it to go on with a run, or start again on the new data."
-            )
-        return image
 
     def storage(self) -> InFiles:
         return InFiles(Paths(self.files), self.labels)
@@ -66,3 +64,19 @@ class FileSource:
 
     def take(self, rows: np.ndarray | slice) -> FileSource:
         return FileSource(self.files[rows], self.labels[rows], self.classes)
+
+
+def _read(file: ImageFile) -> Opened:
+    try:
+        with open(file.path, "rb", buffering=0) as stream:  # noqa: PTH123 (no Path on the hot path)
+            data = stream.readall()
+    except OSError as error:
+        raise unreadable(file.path, error.strerror) from error
+    image = open_image(data, file.path)
+    if len(data) != file.size:
+        image.pixels()  # damage is the more useful complaint
+        raise UserError(
+            f"{file.path} has changed: it had {file.size:,} bytes when its folder was listed, and "
+            f"has {len(data):,}.\nRestore it to go on with a run, or start again on the new data."
+        )
+    return image

@@ -17,8 +17,8 @@ import numpy as np
 from tqdm import tqdm
 
 from framework.config.dataset import DatasetSettings
-from framework.data.images import decode_image
-from framework.data.source import Example, InRecords, Source
+from framework.data.images import open_image
+from framework.data.source import Example, InRecords, Opened, Source
 from framework.data.sources.catalog import Catalog, Span
 from framework.data.sources.keys import combined, digests_of, fingerprint_of
 from framework.data.sources.prepared import Place, Prepared, default_data_dir, find_prepared
@@ -173,6 +173,10 @@ class _RecordSource(Generic[_Shard]):
         return self._starts[-1]
 
     def __getitem__(self, index: int) -> Example:
+        image, label = self.open(index)
+        return Example(image.pixels(), label)
+
+    def open(self, index: int) -> tuple[Opened, int]:
         index = range(len(self))[index]
         part = bisect_right(self._starts, index) - 1
         stretch = self._stretches[part]
@@ -184,7 +188,7 @@ class _RecordSource(Generic[_Shard]):
             data, label = values.get(image_key), values.get(label_key, -1)
             if not isinstance(data, bytes) or not isinstance(label, int):
                 raise ValueError(f"record {row} does not have the features that it should")
-        return Example(decode_image(data, f"Record {row} of {shard.place}"), label)
+        return open_image(data, f"Record {row} of {shard.place}"), label
 
     def storage(self) -> InRecords | None:
         return None

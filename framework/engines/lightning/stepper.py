@@ -14,6 +14,8 @@ from framework.engines.lightning.tasks.seq2seq import teacher_forced
 from framework.engines.protocol import Arrays
 from framework.errors import RunError
 
+_BLOCK = 32
+
 
 class Stepper:
     def __init__(self, network: Transformer, device: torch.device) -> None:
@@ -21,22 +23,22 @@ class Stepper:
 
     def begin(self, inputs: np.ndarray, lengths: np.ndarray) -> Step:
         with searching():
-            memory = self._network.encode(self._tensor(inputs), self._tensor(lengths))
+            whole = memory = self._network.encode(self._tensor(inputs), self._tensor(lengths))
         past: list[KeysValues] | None = None
-        sources = np.arange(len(inputs))
+        sources = held = np.arange(len(inputs))  # the sentence of each row, and of each of memory's
 
         @searching()
         def step(
             parents: np.ndarray, tokens: np.ndarray, top: int
         ) -> tuple[np.ndarray, np.ndarray]:
-            nonlocal memory, past, sources
-            rows = self._tensor(parents)
-            # Beams mostly change places within their sentence, which leaves the memory as it is.
-            if memory and not np.array_equal(sources[parents], sources):
-                memory = Memory(_rows_of(memory.seen, rows), memory.hidden[rows])
+            nonlocal memory, past, sources, held
             sources = sources[parents]
-            past = past and _rows_of(past, rows)
-            logits, past = self._network.step(self._tensor(tokens), memory, past)
+            if whole and not np.array_equal(needed := _one_of_each_run(sources), held):
+                rows, held = self._tensor(needed), needed
+                seen = [(keys[rows], values[rows]) for keys, values in whole.seen]
+                memory = Memory(seen, whole.hidden[rows])
+            given = self._tensor(tokens), memory, past, self._tensor(parents)
+            logits, past = self._network.step(*given)
             return most_likely(logits, top)
 
         return step
@@ -60,9 +62,23 @@ def searching() -> Iterator[None]:
 
 
 def most_likely(logits: Tensor, top: int) -> tuple[np.ndarray, np.ndarray]:
-    logs, ids = logits.log_softmax(1).topk(min(top, logits.shape[1]))
-    return logs.cpu().numpy(), ids.cpu().numpy()
+    """The best `top` log-probabilities of each row, and their ids."""
+    count = logits.shape[1]
+    if not logits.is_cpu or count < 4 * top * _BLOCK:
+        logs, ids = logits.log_softmax(1).topk(min(top, count))
+        return logs.cpu().numpy(), ids.cpu().numpy()
+    # torch selects one value at a time, but finds maxima with vector instructions. The best tokens
+    # lie in the blocks with the highest maxima, or after the last whole block.
+    whole = count - count % _BLOCK
+    blocks = logits[:, :whole].unflatten(1, (-1, _BLOCK)).amax(2).topk(top).indices
+    inside = (blocks[..., None] * _BLOCK + torch.arange(_BLOCK)).flatten(1)
+    candidates = torch.cat([inside, torch.arange(whole, count).expand(len(logits), -1)], 1)
+    best, places = logits.gather(1, candidates).topk(top)
+    total = (logits - best[:, :1]).exp_().sum(1, keepdim=True)
+    return (best - best[:, :1] - total.log()).numpy(), candidates.gather(1, places).numpy()
 
 
-def _rows_of(pairs: list[KeysValues], rows: Tensor) -> list[KeysValues]:
-    return [(keys.index_select(0, rows), values.index_select(0, rows)) for keys, values in pairs]
+def _one_of_each_run(sources: np.ndarray) -> np.ndarray:
+    """Beams stand in equally long runs of one sentence. Any other order is runs of one."""
+    width = int(np.count_nonzero(sources == sources[0]))
+    return sources[::width] if np.array_equal(sources[::width].repeat(width), sources) else sources

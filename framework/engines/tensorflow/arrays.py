@@ -35,5 +35,8 @@ class TensorFlowArrays:
     def if_all(self, condition: Array, then: Array, otherwise: Callable[[], Array]) -> Array:
         return tf.cond(tf.reduce_all(condition), lambda: then, otherwise)
 
+    def condensed(self, x: Array) -> Array:
+        return x
+
 
 TENSORFLOW: Arrays = TensorFlowArrays()

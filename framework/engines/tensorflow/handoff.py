@@ -35,7 +35,7 @@ def finished(feed: HandOff, batch: Columns) -> Columns:
         columns = (tf.reshape(x, (-1, x.shape[-1])) for x in (switches, amounts))
         look, blend = unpacked(own.policy, *columns)
         views = tf.cast(tf.reshape(batch[name], (-1, *own.policy.size, 3)), tf.float32) / 255
-        views = finish(own.policy, tf.transpose(views, (0, 3, 1, 2)), look, choose_by_mask)
+        views = finish(own.policy, tf.transpose(views, (0, 2, 3, 1)), look, choose_by_mask)
         if blend:
             views = blend_pairs(views, blend)
             batch |= {"mix_label": partners(batch["label"]), "mix_weight": blend.weight}

@@ -1,7 +1,7 @@
 """All that follows a view's crop: colour, blur, normalising, erasing and mixing.
 
-Views are float32 planes [N, 3, H, W] on the way, so that arithmetic between channels runs over
-contiguous memory.
+Views are float32 [N, W, 3, H] on the way. Resampling leaves them so, arithmetic between channels
+runs over contiguous memory, and one matrix transpose makes them channels-last.
 """
 
 import functools
@@ -29,19 +29,22 @@ _Choose = Callable[[tf.Tensor, Sequence[_Step], tf.Tensor, tf.Tensor], tf.Tensor
 
 
 def finish(policy: Policy, views: tf.Tensor, look: Look, choose: _Choose) -> tf.Tensor:
-    """Colour, blur, normalisation and erasing: [N, 3, H, W] -> [N, H, W, channels]."""
+    """Colour, blur, normalisation and erasing: [N, W, 3, H] -> [N, H, W, channels]."""
     if policy.color:
         views = _distort(views, look.color, policy.color.additive_brightness, choose)
     if policy.blur and policy.blur.probability and policy.blur_radius:
         blur = functools.partial(_blur, radius=policy.blur_radius)
         views = choose(look.sigma > 0, (_keep, blur), views, look.sigma)
     if policy.channels == 1:
-        red, green, blue = tf.split(views, 3, axis=1)
+        red, green, blue = tf.split(views, 3, axis=2)
         views = green + LUMA_WEIGHTS[0] * (red - green) + LUMA_WEIGHTS[2] * (blue - green)
     if policy.normalize:
-        mean, std = policy.moments[..., None, None]
+        mean, std = policy.moments[..., None]
         views = (views - mean) * (1 / std)
-    views = tf.transpose(views, (0, 2, 3, 1))
+    matrices = tf.reshape(views, (-1, policy.size[1] * policy.channels, policy.size[0]))
+    one = views.shape[0] == 1  # which goes faster without its leading axis
+    matrices = tf.transpose(tf.squeeze(matrices, 0)) if one else tf.linalg.matrix_transpose(matrices)
+    views = tf.reshape(matrices, (-1, *policy.size, policy.channels))
     return tf.where(_inside(look.hole, policy.size), 0.0, views) if look.hole else views
 
 
@@ -88,8 +91,8 @@ def choose_by_mask(
     return result
 
 
-def clip(views: tf.Tensor) -> tf.Tensor:
-    return tf.raw_ops.ClipByValue(t=views, clip_value_min=0.0, clip_value_max=1.0)
+def clip(views: tf.Tensor, low: float = 0.0, high: float = 1.0) -> tf.Tensor:
+    return tf.raw_ops.ClipByValue(t=views, clip_value_min=low, clip_value_max=high)
 
 
 def _keep(views: tf.Tensor, _: tf.Tensor) -> tf.Tensor:
@@ -105,7 +108,8 @@ def _multiply(views: tf.Tensor, factor: tf.Tensor) -> tf.Tensor:
 
 
 def _contrast(views: tf.Tensor, factor: tf.Tensor) -> tf.Tensor:
-    return clip(views * factor + tf.reduce_mean(views, (2, 3), keepdims=True) * (1 - factor))
+    mean = tf.reduce_mean(tf.reduce_mean(views, 1, keepdims=True), 3, keepdims=True)
+    return clip(views * factor + mean * (1 - factor))
 
 
 def _value_and_chroma(channels: Sequence[tf.Tensor]) -> tuple[tf.Tensor, tf.Tensor]:
@@ -115,45 +119,45 @@ def _value_and_chroma(channels: Sequence[tf.Tensor]) -> tuple[tf.Tensor, tf.Tens
 
 def _saturation(views: tf.Tensor, factor: tf.Tensor) -> tf.Tensor:
     """Scaling HSV's S moves each channel away from V, until the lowest reaches 0."""
-    channels = tf.split(views, 3, axis=1)
+    channels = tf.split(views, 3, axis=2)
     value, chroma = _value_and_chroma(channels)
     factor = tf.minimum(value / chroma, factor)
-    return clip(tf.concat([value - (value - x) * factor for x in channels], axis=1))
+    return tf.concat([tf.nn.relu(value - (value - x) * factor) for x in channels], axis=2)
 
 
 def _hue(views: tf.Tensor, turns: tf.Tensor) -> tf.Tensor:
-    red, green, blue = channels = tf.split(views, 3, axis=1)
+    red, green, blue = channels = tf.split(views, 3, axis=2)
     value, chroma = _value_and_chroma(channels)
     # From red, the hue goes half a turn either way: by yellow if green exceeds blue.
-    from_red = (value - red + tf.abs(green - blue)) / chroma
-    from_red += tf.nn.relu(tf.minimum(green, blue) - red) * 2 / chroma
-    hue = tf.where(green >= blue, from_red, -from_red) * (1 / 6) + turns
-    planes = []
-    for primary in (0, 1 / 3, 2 / 3):
-        away = hue - primary
-        away = tf.abs(away - tf.math.rint(away))
-        planes.append(value - chroma * clip(away * 6 - 1))
-    return clip(tf.concat(planes, axis=1))
+    beyond = tf.nn.relu(tf.minimum(green, blue) - red)
+    from_red = tf.add_n([value - red, tf.abs(lean := green - blue), beyond, beyond]) / chroma
+    hue = tf.where(lean >= 0, from_red, -from_red) + 6 * turns  # in sixths, from -6 to 6
+    hue = tf.where(hue < 0, hue + 6, hue)
+    shares = tf.abs(hue - 3) - 2, 1 - tf.abs(hue - 2), 1 - tf.abs(hue - 4)  # 0 at the highest
+    planes = [value + chroma * clip(share, -1.0, 0.0) for share in shares]
+    return tf.nn.relu(tf.concat(planes, axis=2))
 
 
 def _grey(views: tf.Tensor, _: tf.Tensor) -> tf.Tensor:
-    channels = tf.split(views, 3, axis=1)
+    channels = tf.split(views, 3, axis=2)
     grey = tf.add_n([x * weight for x, weight in zip(channels, GREY_WEIGHTS, strict=True)])
-    return tf.concat([grey] * 3, axis=1)
+    return tf.concat([grey] * 3, axis=2)
 
 
 def _blur(views: tf.Tensor, sigma: tf.Tensor, radius: int) -> tf.Tensor:
     """Two products with a band matrix, which on a CPU beat a depthwise convolution."""
-    offsets = np.arange(radius + 1, dtype=np.float32)
-    half = tf.exp(-0.5 * tf.square(offsets / tf.maximum(sigma[:, 0], 1e-3)))  # [N, 1, radius + 1]
+    offsets, (width, _, height) = np.arange(radius + 1, dtype=np.float32), views.shape[1:]
+    half = tf.exp(-0.5 * tf.square(offsets / tf.maximum(sigma[:, 0, 0], 1e-3)))  # [N, radius + 1]
     half /= 2 * tf.reduce_sum(half, axis=-1, keepdims=True) - 1
 
     def band(size: int) -> tf.Tensor:
         distance = np.abs(np.subtract.outer(*[np.arange(size, dtype=np.int32)] * 2))
-        return tf.gather(tf.pad(half, ((0, 0), (0, 0), (0, size))), distance, axis=2)
+        return tf.gather(tf.pad(half, ((0, 0), (0, size))), distance, axis=1)
 
-    bands = {size: band(size) for size in set(views.shape[2:])}
-    return clip(bands[views.shape[2]] @ views @ bands[views.shape[3]])
+    bands = {size: band(size) for size in {width, height}}
+    views = bands[width] @ tf.reshape(views, (-1, width, 3 * height))
+    views = tf.reshape(views, (-1, width * 3, height)) @ bands[height]
+    return clip(tf.reshape(views, (-1, width, 3, height)))
 
 
 def partners(column: tf.Tensor) -> tf.Tensor:

@@ -29,13 +29,12 @@ def render_batch(policy: Policy, images: tf.Tensor, draws: Draws) -> tf.Tensor:
     box, window, look = draws
     down = _resampling(policy, 0, box, window, height)
     across = _resampling(policy, 1, box, window, width, look.flip)
-    planes = tf.cast(tf.transpose(images, (0, 3, 1, 2)), tf.float32)
-    views = tf.matmul(down[:, :, None] * (1 / 255), planes[:, None])
-    views = tf.reshape(views, (rows, -1, channels * policy.size[0], width))
-    views = tf.matmul(views, across, adjoint_b=True)
-    views = clip(tf.reshape(views, (-1, channels, *policy.size)))
+    pixels = tf.cast(tf.reshape(images, (rows, 1, height, -1)), tf.float32)
+    views = tf.matmul(pixels, down * (1 / 255), adjoint_a=True, adjoint_b=True)
+    views = across @ tf.reshape(views, (rows, -1, width, channels * policy.size[0]))
+    views = clip(tf.reshape(views, (-1, policy.size[1], channels, policy.size[0])))
     if channels == 1:
-        views = tf.concat([views] * 3, axis=1)
+        views = tf.concat([views] * 3, axis=2)
     look = tf.nest.map_structure(lambda x: tf.reshape(x, (-1, *x.shape[2:])), look)
     return tf.reshape(_finished(policy, views, look), (rows, *policy.shape))
 
@@ -48,12 +47,12 @@ def render_image(
     for view in range(policy.views or 1):
         top, left, height, width = (side[view] for side in draws.box)
         crop = image[top : top + height, left : left + width]
-        pixels = _resize(policy, crop, [side[view] for side in draws.window])
-        planes = clip(tf.transpose(pixels[None], (0, 3, 1, 2)) * (1 / white))
         own = tf.nest.map_structure(lambda x, view=view: x[view : view + 1], draws.look)
+        pixels = _resize(policy, crop, [side[view] for side in draws.window])
         if policy.flip:
-            planes = tf.cond(own.flip[0], lambda x=planes: tf.reverse(x, [3]), lambda x=planes: x)
-        views.append(_finished(policy, planes, own))
+            pixels = tf.cond(own.flip[0], lambda x=pixels: tf.reverse(x, [0]), lambda x=pixels: x)
+        pixels = tf.reshape(pixels, (1, policy.size[1], 3, policy.size[0]))
+        views.append(_finished(policy, clip(pixels * (1 / white)), own))
     return tf.reshape(tf.concat(views, axis=0), policy.shape)
 
 
@@ -63,22 +62,35 @@ def _finished(policy: Policy, views: tf.Tensor, look: Look) -> tf.Tensor:
 
 
 def _resize(policy: Policy, crop: tf.Tensor, window: Sequence[tf.Tensor]) -> tf.Tensor:
-    """One view's window of its box [H, W, 3], unclipped."""
+    """One view's window of its box [H, W, 3], unclipped, as [w, 3 * h].
+
+    TensorFlow filters down columns with vector instructions, and along rows without. So both axes
+    are filtered as columns, with a transpose between.
+    """
+    height, width, _ = tf.unstack(tf.shape(crop))
+    tall = _filter_columns(policy, 0, tf.reshape(crop, (height, -1)), window)
+    return _filter_columns(policy, 1, tf.reshape(tf.transpose(tall), (width, -1)), window)
+
+
+def _filter_columns(
+    policy: Policy, axis: int, pixels: tf.Tensor, window: Sequence[tf.Tensor]
+) -> tf.Tensor:
+    """[length, values] -> [the view's size along `axis`, values]."""
+    size, first, scaled = policy.size[axis], 0.0, float(policy.size[axis])
     if window and not policy.padding:  # the whole resized image may be far larger than the view
-        top_left, scaled = tf.split(tf.cast(tf.stack(window), tf.float32), 2)
-        pixels = tf.raw_ops.ScaleAndTranslate(
-            images=crop[None],
-            size=policy.size,
-            scale=scaled / tf.cast(tf.shape(crop)[:2], tf.float32),
-            translation=-top_left,
-            kernel_type=_KERNELS[policy.crop.interpolation],
-        )
-        return tf.reshape(pixels, (*policy.size, 3))
-    pixels = tf.image.resize(crop, policy.size, policy.crop.interpolation, antialias=True)
-    if window:
-        (y, rows), (x, columns) = (_places(policy, axis, window) for axis in (0, 1))
-        pixels = tf.gather(tf.gather(pixels, y), x, axis=1) * (rows[:, None] * columns)[..., None]
-    return pixels
+        first, scaled = (tf.cast(x, tf.float32) for x in window[axis::2])
+    pixels = tf.raw_ops.ScaleAndTranslate(
+        images=pixels[None, :, None],
+        size=(size, 1),
+        scale=(scaled / tf.cast(tf.shape(pixels)[0], tf.float32), 1.0),
+        translation=(-first, 0.0),
+        kernel_type=_KERNELS[policy.crop.interpolation],
+    )
+    pixels = tf.reshape(pixels, (size, -1))
+    if not policy.padding:
+        return pixels
+    places, shown = _places(policy, axis, window)
+    return tf.gather(pixels, places) * shown[:, None]
 
 
 def _places(

@@ -68,11 +68,15 @@ class Transformer(nn.Module):
         return Memory([block.cross.keys_values(x) for block in blocks], hidden)
 
     def step(
-        self, tokens: Tensor, memory: Memory | None, past: list[KeysValues] | None
+        self, tokens: Tensor, memory: Memory | None, past: list[KeysValues] | None, parents: Tensor | None = None
     ) -> tuple[Tensor, list[KeysValues]]:
-        """The logits [B,V] that follow `tokens` [B], and `past` with this position added."""
+        """The logits [B,V] that follow `tokens` [B], and `past` with this position added.
+
+        Row i goes on from row `parents[i]` of `past`. Equally many consecutive rows share each row
+        of `memory`.
+        """
         x = self._placed(self._embed(tokens[:, None]), past[0][0].shape[2] if past else 0)
-        x, past = self.decoder(x, None, memory, past)
+        x, past = self.decoder(x, None, memory, past, parents)
         return self.logits(x[:, 0]), past
 
     def _embed(self, ids: Tensor) -> Tensor:
@@ -103,14 +107,16 @@ class _Block(nn.Module):
         hidden: Tensor | None,
         source: tuple[KeysValues, Tensor] | None,
         past: KeysValues | None,
+        parents: Tensor | None,
     ) -> tuple[Tensor, KeysValues]:
         normed = self.norm_attention(x)
         seen = self.attention.keys_values(normed)
         if past:
-            seen = torch.cat([past[0], seen[0]], dim=2), torch.cat([past[1], seen[1]], dim=2)
+            seen = _extended(past[0], parents, seen[0]), _extended(past[1], parents, seen[1])
         x = x + self.dropout(self.attention(normed, seen, hidden))
-        if source:
-            x = x + self.dropout(self.cross(self.norm_cross(x), *source))
+        if source:  # the beams of one sentence read it together, as if they were positions
+            asking = self.norm_cross(x).reshape(len(source[1]), -1, x.shape[-1])
+            x = x + self.dropout(self.cross(asking, *source).reshape(x.shape))
         return x + self.dropout(self.feed_forward(self.norm_feed_forward(x))), seen
 
 
@@ -127,13 +133,24 @@ class _Stack(nn.Module):
         hidden: Tensor | None,
         memory: Memory | None = None,
         past: list[KeysValues] | None = None,
+        parents: Tensor | None = None,
     ) -> tuple[Tensor, list[KeysValues]]:
         x, present = self.dropout(x), []
         for index, block in enumerate(self.blocks):
             source = (memory.seen[index], memory.hidden) if memory else None
-            x, seen = block(x, hidden, source, past[index] if past else None)
+            x, seen = block(x, hidden, source, past[index] if past else None, parents)
             present.append(seen)
         return self.norm(x), present
+
+
+def _extended(past: Tensor, parents: Tensor | None, latest: Tensor) -> Tensor:
+    """The parents' rows of `past` [B,heads,T,D], and one more position, in a single copy."""
+    if parents is None:
+        return torch.cat([past, latest], dim=2)
+    by_position = past.new_empty(past.shape[2] + 1, *latest[:, :, 0].shape)
+    torch.index_select(past.permute(2, 0, 1, 3), 1, parents, out=by_position[:-1])
+    by_position[-1] = latest[:, :, 0]
+    return by_position.permute(1, 2, 0, 3)
 
 
 def _norm(model: TransformerSettings) -> nn.LayerNorm:
