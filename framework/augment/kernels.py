@@ -277,7 +277,9 @@ def render_views(
                 wanted = length, scaled, start = box[2 + axis], box[6 + axis], box[4 + axis]
                 if made_for[slot] != wanted:
                     size, factor = (out_width, 1.0) if axis else (out_height, gain)
-                    filters[slot] = _resampling(length, scaled, start, size, reflect, bicubic, factor)
+                    filters[slot] = _resampling(
+                        length, scaled, start, size, reflect, bicubic, factor
+                    )
                     made_for[slot] = wanted
             _resample(
                 planes, out_height, out_width, pixels, corner, stride, channels, width,

@@ -87,7 +87,9 @@ class HostRenderer:
                 if self.policy.before:
                     self._render_prepared(canvas[rows], image, draws.select(rows))
                 else:
-                    self._run_kernel(canvas[rows], image, _places(image[None], _ONLY), draws.select(rows))
+                    self._run_kernel(
+                        canvas[rows], image, _places(image[None], _ONLY), draws.select(rows)
+                    )
 
     def _render_prepared(self, out: np.ndarray, image: np.ndarray, draws: Draws) -> None:
         for view, key in enumerate(draws.key[0]):

@@ -42,7 +42,14 @@ def write_pack(
                 writer, written = Writer(file), {}
                 for name, source in sources.items():
                     with closing(_decoded(source, short_side, threads)) as images:
-                        shown = tqdm(images, f"Packing {name}", len(source), leave=False, delay=2, mininterval=1)
+                        shown = tqdm(
+                            images,
+                            f"Packing {name}",
+                            len(source),
+                            leave=False,
+                            delay=2,
+                            mininterval=1,
+                        )
                         written[name] = writer.add(name, source.fingerprint, source.keys(), shown)
                 writer.finish(short_side, dataset)
     except OSError as error:

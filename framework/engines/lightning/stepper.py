@@ -1,6 +1,6 @@
 """A Transformer's cached step, on the NumPy arrays that the searches work with."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
 import numpy as np
@@ -15,6 +15,7 @@ from framework.engines.protocol import Arrays
 from framework.errors import RunError
 
 _BLOCK = 32
+_WIDEST = 8  # beams in a group, whose attention costs the square of that
 
 
 class Stepper:
@@ -23,25 +24,8 @@ class Stepper:
 
     def begin(self, inputs: np.ndarray, lengths: np.ndarray) -> Step:
         with searching():
-            whole = memory = self._network.encode(self._tensor(inputs), self._tensor(lengths))
-        past: list[KeysValues] | None = None
-        sources = held = np.arange(len(inputs))  # the sentence of each row, and of each of memory's
-
-        @searching()
-        def step(
-            parents: np.ndarray, tokens: np.ndarray, top: int
-        ) -> tuple[np.ndarray, np.ndarray]:
-            nonlocal memory, past, sources, held
-            sources = sources[parents]
-            if whole and not np.array_equal(needed := _one_of_each_run(sources), held):
-                rows, held = self._tensor(needed), needed
-                seen = [(keys[rows], values[rows]) for keys, values in whole.seen]
-                memory = Memory(seen, whole.hidden[rows])
-            given = self._tensor(tokens), memory, past, self._tensor(parents)
-            logits, past = self._network.step(*given)
-            return most_likely(logits, top)
-
-        return step
+            memory = self._network.encode(self._tensor(inputs), self._tensor(lengths))
+        return _Cache(self._network, self._tensor, memory, len(inputs))
 
     def teacher_forced(self, batch: Arrays) -> Arrays:
         with searching():
@@ -50,6 +34,52 @@ class Stepper:
 
     def _tensor(self, array: np.ndarray) -> Tensor:
         return torch.tensor(array, device=self._device)
+
+
+class _Cache:
+    """A batch's keys and values. The beams of a sentence form a group, which shares one row.
+
+    A row holds every token that the group has tried, and a mask shows each beam its forebears. So
+    nothing is copied when beams change places, and the source is read once for all of them.
+    """
+
+    def __init__(
+        self,
+        network: Transformer,
+        tensor: Callable[[np.ndarray], Tensor],
+        memory: Memory | None,
+        rows: int,
+    ) -> None:
+        self._network, self._tensor, self._memory = network, tensor, memory
+        self._past: list[KeysValues] | None = None
+        self._hidden = np.zeros((rows, 0), np.float32)  # for each beam, over its group's tokens
+        self._width, self._position = 1, 0
+
+    def __call__(
+        self, parents: np.ndarray, tokens: np.ndarray, top: int
+    ) -> tuple[np.ndarray, np.ndarray]:
+        groups, width = _runs(parents // self._width)
+        own = np.tile(np.where(np.eye(width), 0, -np.inf), (len(groups), 1))
+        unmoved = np.array_equal(groups, np.arange(len(self._hidden) // self._width))
+        self._hidden = np.concatenate([self._hidden[parents], own], 1, dtype=np.float32)
+        with searching():
+            if not unmoved:
+                self._keep(self._tensor(groups))
+            hidden = self._tensor(self._hidden.reshape(len(groups), 1, width, -1))
+            logits, self._past = self._network.step(
+                self._tensor(tokens.reshape(-1, width)),
+                self._position,
+                self._memory,
+                self._past,
+                hidden.to(self._network.embedding.dtype),
+            )
+            self._width, self._position = width, self._position + 1
+            return most_likely(logits.flatten(0, 1), top)
+
+    def _keep(self, rows: Tensor) -> None:
+        self._past = self._past and _rows_of(self._past, rows)
+        if self._memory:
+            self._memory = Memory(_rows_of(self._memory.seen, rows), self._memory.hidden[rows])
 
 
 @contextmanager
@@ -62,7 +92,7 @@ def searching() -> Iterator[None]:
 
 
 def most_likely(logits: Tensor, top: int) -> tuple[np.ndarray, np.ndarray]:
-    """The best `top` log-probabilities of each row, and their ids."""
+    """The best `top` log-probabilities of each row, and their ids. `logits` is used up."""
     count = logits.shape[1]
     if not logits.is_cpu or count < 4 * top * _BLOCK:
         logs, ids = logits.log_softmax(1).topk(min(top, count))
@@ -74,11 +104,16 @@ def most_likely(logits: Tensor, top: int) -> tuple[np.ndarray, np.ndarray]:
     inside = (blocks[..., None] * _BLOCK + torch.arange(_BLOCK)).flatten(1)
     candidates = torch.cat([inside, torch.arange(whole, count).expand(len(logits), -1)], 1)
     best, places = logits.gather(1, candidates).topk(top)
-    total = (logits - best[:, :1]).exp_().sum(1, keepdim=True)
+    total = logits.sub_(best[:, :1]).exp_().sum(1, keepdim=True)
     return (best - best[:, :1] - total.log()).numpy(), candidates.gather(1, places).numpy()
 
 
-def _one_of_each_run(sources: np.ndarray) -> np.ndarray:
-    """Beams stand in equally long runs of one sentence. Any other order is runs of one."""
-    width = int(np.count_nonzero(sources == sources[0]))
-    return sources[::width] if np.array_equal(sources[::width].repeat(width), sources) else sources
+def _runs(values: np.ndarray) -> tuple[np.ndarray, int]:
+    """The value of each of some equally long runs, and that length: 1 for any other order."""
+    width = int(np.count_nonzero(values == values[0]))
+    regular = width <= _WIDEST and np.array_equal(values[::width].repeat(width), values)
+    return (values[::width], width) if regular else (values, 1)
+
+
+def _rows_of(pairs: list[KeysValues], rows: Tensor) -> list[KeysValues]:
+    return [(keys.index_select(0, rows), values.index_select(0, rows)) for keys, values in pairs]

@@ -43,7 +43,9 @@ def finish(policy: Policy, views: tf.Tensor, look: Look, choose: _Choose) -> tf.
         views = (views - mean) * (1 / std)
     matrices = tf.reshape(views, (-1, policy.size[1] * policy.channels, policy.size[0]))
     one = views.shape[0] == 1  # which goes faster without its leading axis
-    matrices = tf.transpose(tf.squeeze(matrices, 0)) if one else tf.linalg.matrix_transpose(matrices)
+    matrices = (
+        tf.transpose(tf.squeeze(matrices, 0)) if one else tf.linalg.matrix_transpose(matrices)
+    )
     views = tf.reshape(matrices, (-1, *policy.size, policy.channels))
     return tf.where(_inside(look.hole, policy.size), 0.0, views) if look.hole else views
 

@@ -68,16 +68,20 @@ class Transformer(nn.Module):
         return Memory([block.cross.keys_values(x) for block in blocks], hidden)
 
     def step(
-        self, tokens: Tensor, memory: Memory | None, past: list[KeysValues] | None, parents: Tensor | None = None
+        self,
+        tokens: Tensor,
+        position: int,
+        memory: Memory | None,
+        past: list[KeysValues] | None,
+        hidden: Tensor | None,
     ) -> tuple[Tensor, list[KeysValues]]:
-        """The logits [B,V] that follow `tokens` [B], and `past` with this position added.
+        """The logits [B,beams,V] that follow `tokens` [B,beams], and `past` with those added.
 
-        Row i goes on from row `parents[i]` of `past`. Equally many consecutive rows share each row
-        of `memory`.
+        `hidden` [B,1,beams,all tokens so far] keeps each beam to its own forebears.
         """
-        x = self._placed(self._embed(tokens[:, None]), past[0][0].shape[2] if past else 0)
-        x, past = self.decoder(x, None, memory, past, parents)
-        return self.logits(x[:, 0]), past
+        x = self._placed(self._embed(tokens.reshape(-1, 1)), position).view(*tokens.shape, -1)
+        x, past = self.decoder(x, hidden, memory, past)
+        return self.logits(x), past
 
     def _embed(self, ids: Tensor) -> Tensor:
         """Id 0, with which decoding starts, is a vector of zeros."""
@@ -107,16 +111,14 @@ class _Block(nn.Module):
         hidden: Tensor | None,
         source: tuple[KeysValues, Tensor] | None,
         past: KeysValues | None,
-        parents: Tensor | None,
     ) -> tuple[Tensor, KeysValues]:
         normed = self.norm_attention(x)
         seen = self.attention.keys_values(normed)
         if past:
-            seen = _extended(past[0], parents, seen[0]), _extended(past[1], parents, seen[1])
+            seen = torch.cat([past[0], seen[0]], dim=2), torch.cat([past[1], seen[1]], dim=2)
         x = x + self.dropout(self.attention(normed, seen, hidden))
-        if source:  # the beams of one sentence read it together, as if they were positions
-            asking = self.norm_cross(x).reshape(len(source[1]), -1, x.shape[-1])
-            x = x + self.dropout(self.cross(asking, *source).reshape(x.shape))
+        if source:
+            x = x + self.dropout(self.cross(self.norm_cross(x), *source))
         return x + self.dropout(self.feed_forward(self.norm_feed_forward(x))), seen
 
 
@@ -133,24 +135,13 @@ class _Stack(nn.Module):
         hidden: Tensor | None,
         memory: Memory | None = None,
         past: list[KeysValues] | None = None,
-        parents: Tensor | None = None,
     ) -> tuple[Tensor, list[KeysValues]]:
         x, present = self.dropout(x), []
         for index, block in enumerate(self.blocks):
             source = (memory.seen[index], memory.hidden) if memory else None
-            x, seen = block(x, hidden, source, past[index] if past else None, parents)
+            x, seen = block(x, hidden, source, past[index] if past else None)
             present.append(seen)
         return self.norm(x), present
-
-
-def _extended(past: Tensor, parents: Tensor | None, latest: Tensor) -> Tensor:
-    """The parents' rows of `past` [B,heads,T,D], and one more position, in a single copy."""
-    if parents is None:
-        return torch.cat([past, latest], dim=2)
-    by_position = past.new_empty(past.shape[2] + 1, *latest[:, :, 0].shape)
-    torch.index_select(past.permute(2, 0, 1, 3), 1, parents, out=by_position[:-1])
-    by_position[-1] = latest[:, :, 0]
-    return by_position.permute(1, 2, 0, 3)
 
 
 def _norm(model: TransformerSettings) -> nn.LayerNorm:
