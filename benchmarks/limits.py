@@ -117,7 +117,7 @@ def _memory(setting: Setting) -> Iterator[Cells]:
         folder = setting.scratch / f"long-{engine}"
         own = [f"engine={engine}", "hardware=cpu", f"run_dir={folder}", "log_every=1"]
         command = [sys.executable, "-m", "recipes.simclr", *small, *data, *own]
-        samples = []
+        samples: list[tuple[int, float]] = []
         with psutil.Popen(
             command, cwd=ROOT, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL
         ) as run:

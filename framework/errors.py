@@ -1,12 +1,19 @@
 """The errors that are shown to users without a traceback."""
 
+import errno
 import sys
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 
 FAILED, MISTAKE, SIGNALLED = 1, 2, 128  # exit statuses; a signal's number is added to the last
 
 
 class UserError(Exception):
     """A mistake in the settings or the input. The message names the cause and the fix."""
+
+
+class BrokenBatch(UserError):
+    """A batch could not be made. Every rank has stopped before it, so the run can be saved."""
 
 
 class RunError(Exception):
@@ -17,6 +24,28 @@ def complain(error: UserError | RunError) -> int:
     """Show the error, and return the exit status for it."""
     print(f"Error: {error}", file=sys.stderr)
     return MISTAKE if isinstance(error, UserError) else FAILED
+
+
+def listed(names: Sequence[str]) -> str:
+    """The first few names, for a message."""
+    return ", ".join(names[:5]) + (f" and {len(names) - 5} more" if len(names) > 5 else "")
+
+
+def unreadable(path: str, cause: str | None) -> UserError:
+    return UserError(f"{path} cannot be read: {cause}.\nReplace or remove it.")
+
+
+@contextmanager
+def minding_the_disk(place: object, then: str) -> Iterator[None]:
+    """Explain a write that fails for lack of room. `then` says what to do once there is some."""
+    try:
+        yield
+    except OSError as error:
+        if error.errno not in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
+            raise
+        raise RunError(
+            f"{error.filename or place} cannot be written: {error.strerror}.\nMake room, {then}."
+        ) from error
 
 
 def out_of_memory(batch_size: int) -> RunError:

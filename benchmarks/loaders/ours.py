@@ -19,7 +19,7 @@ _ENDLESS = 10**8
 
 
 def feed_of(work: Work, images: Images) -> Feed:
-    normalize = ("Normalize", {"mean": MEAN, "std": STD})
+    normalize: tuple[str, dict[str, Any]] = ("Normalize", {"mean": MEAN, "std": STD})
     policies: dict[str, list[tuple[str, dict[str, Any]]]] = {
         "simclr": [
             ("AreaCrop", {"min_area": MIN_AREA, "interpolation": "bicubic"}),
@@ -29,8 +29,10 @@ def feed_of(work: Work, images: Images) -> Feed:
         ],
         "crop": [("AreaCrop", {"min_area": MIN_AREA}), ("Flip", {}), normalize],
         "cifar": [
-            *[("PadCrop", {"padding": PADDING}), ("Flip", {})],
-            *[normalize, ("Cutout", {"size": CUTOUT})],
+            ("PadCrop", {"padding": PADDING}),
+            ("Flip", {}),
+            normalize,
+            ("Cutout", {"size": CUTOUT}),
         ],
     }
     operations = [

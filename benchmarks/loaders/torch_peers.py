@@ -63,6 +63,7 @@ def torchvision(work: Work, images: Images, cores: int, pillow: bool) -> Iterato
     transform = v2.Compose(steps)
 
     def views(item: Any) -> list[Tensor]:
+        image: Any
         if pillow:
             image = _as_pillow(item)
         elif isinstance(item, str):

@@ -25,7 +25,8 @@ _SHEETS = ("contact_sheet", "contact_sheet_[ab]", "views", "views_[ab]", "near_c
 
 
 def check(settings: Settings) -> Path:
-    settings = replace(settings, dataset=replace(settings.dataset, packed=None))  # the files count
+    all_files = replace(settings.dataset, packed=None, skip_broken=False)
+    settings = replace(settings, dataset=all_files)
     name = settings.dataset.name
     key = [value for group, value in asdict(settings).items() if group in _SEEN]
     folder = output_folder(replace(settings, recipe="check"), name, key)

@@ -14,9 +14,8 @@ from framework.commands.output import output_folder, write_csv, writing
 from framework.commands.verdicts import verdict_columns, verdicts
 from framework.config.recipes.examples import ExamplesSettings
 from framework.data.source import Source
-from framework.data.sources.folder import listed
 from framework.data.splits import open_splits
-from framework.errors import UserError
+from framework.errors import UserError, listed
 from framework.evaluation.pictures import captioned_sheet, png_bytes
 from framework.evaluation.topk import top_k_hits
 from framework.workloads.images import images_of

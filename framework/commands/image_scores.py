@@ -14,9 +14,8 @@ from framework.commands.verdicts import verdict_columns, verdicts
 from framework.config.recipes.evaluate import EvaluateSettings
 from framework.config.using import saved_config
 from framework.data.source import Source
-from framework.data.sources.folder import listed
 from framework.engines.protocol import Arrays
-from framework.errors import UserError
+from framework.errors import UserError, listed
 from framework.evaluation import confusion
 from framework.evaluation.exhibits import Table
 from framework.evaluation.knn import knn_accuracy

@@ -7,7 +7,7 @@ import subprocess
 import sys
 from typing import Any
 
-from framework.errors import SIGNALLED, RunError, UserError, complain
+from framework.errors import SIGNALLED, RunError, UserError, complain, minding_the_disk
 from framework.offline import stay_offline
 from framework.runs.messages import show_messages
 from framework.runs.workers import child_environment
@@ -17,8 +17,9 @@ def perform(action: str, settings: Any) -> int:
     """Print the path that the function `action` returns, if any. Returns the exit status."""
     stay_offline()
     try:
-        if path := pkgutil.resolve_name(action)(settings):
-            print(path, flush=True)
+        with minding_the_disk("The output", "and repeat the command"):
+            if path := pkgutil.resolve_name(action)(settings):
+                print(path, flush=True)
     except (UserError, RunError) as error:
         return complain(error)
     return 0

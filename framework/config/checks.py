@@ -21,7 +21,7 @@ _CHOICES: dict[str, tuple[str, ...]] = {
     "loader.finish": ("host", "device"),
     "sweep.direction": ("auto", "maximize", "minimize"),
 }
-_LOCAL_PATHS = ("run_dir", "data_dir", "init_from", "dataset.packed")
+_LOCAL_PATHS = ("run_dir", "data_dir", "init_from", "dataset.packed", "dataset.labels")
 _SPLITS = ("dataset.train_split", "dataset.eval_split")
 _RANGES = {
     "batch_size": (1, math.inf),

@@ -18,6 +18,8 @@ class DatasetSettings:
     options: dict[str, Any] = field(default_factory=dict)  # keyword arguments for `_target_`
     holdout: float = 0.1  # the share kept for evaluation where the data has no split for it
     labelled: bool = True  # folder: false ignores the names of the subfolders
-    image_key: str | None = None  # tfds: the feature to read, where there are several
-    label_key: str | None = None  # tfds: likewise; `none` reads no label
+    labels: str | None = None  # folder: a CSV file that gives each image's class
+    image_key: str | None = None  # the TFDS feature or the column of `labels`, among several
+    label_key: str | None = None  # likewise; for TFDS, `none` reads no label
+    skip_broken: bool = False  # image files: do without those that cannot be decoded
     packed: str | None = None  # take the pixels from this file, which recipes.pack wrote

@@ -18,7 +18,7 @@ from framework.config.schemas import CONF_DIR, known_keys
 from framework.errors import UserError
 
 _PATH_KEYS = (
-    *("path", "_dir", "_split", "init_from", "packed"),
+    *("path", "_dir", "_split", "init_from", "packed", "labels"),
     *("run", "runs", "input", "output", "teacher"),
 )
 _GROUPS = {

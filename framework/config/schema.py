@@ -42,9 +42,7 @@ class LoaderSettings:
     prefetch: int = 2  # batches prepared ahead
     cache: bool = False  # streaming: keep the encoded records in memory
     shuffle_buffer: int | None = None  # streaming; unset: sized to the image
-    finish: str = (
-        "host"  # device: send training views as uint8, and do the rest of the policy there
-    )
+    finish: str = "host"  # device: send training views as uint8, and finish them there
 
 
 @dataclass

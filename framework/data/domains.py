@@ -1,7 +1,7 @@
 """From the `dataset` settings to the two domains that a translation runs between."""
 
 import logging
-from dataclasses import asdict, dataclass, replace
+from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
 
 from framework.config.dataset import DatasetSettings
@@ -9,10 +9,9 @@ from framework.config.recipes.cyclegan import DOMAINS, UnpairedSettings, check_u
 from framework.data.packs.source import original_of
 from framework.data.source import Source
 from framework.data.sources.files import FileSource
-from framework.data.sources.folder import listed
 from framework.data.sources.unpaired import DomainSettings, NoTrainingFolder
 from framework.data.splits import evenly_spaced, open_splits
-from framework.errors import UserError
+from framework.errors import UserError, listed
 
 logger = logging.getLogger(__name__)
 
@@ -25,6 +24,7 @@ class Domains:
     eval: dict[str, Source]  # empty unless both domains have an evaluation split
     eval_name: str | None
     settings: UnpairedSettings
+    skipped: dict[str, str] = field(default_factory=dict)  # the cause, by file
 
     def __post_init__(self) -> None:
         if self.eval and self.settings.aligned:
@@ -51,12 +51,13 @@ def open_domains(dataset: DatasetSettings, data_dir: Path) -> Domains:
     splits = {domain: open_splits(_of_domain(settings, domain), data_dir) for domain in DOMAINS}
     train = {domain: each.train for domain, each in splits.items()}
     held_out = {domain: each.eval for domain, each in splits.items() if each.eval is not None}
+    skipped = splits["a"].skipped | splits["b"].skipped
     if len(held_out) < len(DOMAINS):
         if held_out:
             logger.warning("Only one domain has images for evaluation, so neither is evaluated.")
-        return Domains(train, {}, None, settings)
+        return Domains(train, {}, None, settings, skipped)
     names = dict.fromkeys(str(each.eval_name) for each in splits.values())
-    return Domains(train, held_out, " and ".join(names), settings)
+    return Domains(train, held_out, " and ".join(names), settings, skipped)
 
 
 def open_held_out(dataset: DatasetSettings, data_dir: Path) -> Domains:

@@ -1,12 +1,17 @@
 """What `loader=graph` can deliver, checked before TensorFlow is imported."""
 
-from pathlib import PurePath
+import re
 
 from framework.data.feed import Feed
+from framework.data.images import header_of, read_image_file
 from framework.data.source import InFiles, InMemory, InPack
+from framework.data.sources.survey import survey
 from framework.errors import UserError
 
-_EXTENSIONS = (".jpg", ".jpeg", ".jpe", ".jfif", ".png")
+# Metadata that may turn a PNG, and that only Pillow can read.
+PNG_TEXT_ORIENTATION = (
+    r'tiff:Orientation(="|>)[2-8]|Raw profile type exif|XML:com\.adobe\.xmp\x00\x01'
+)
 
 
 def check_graph_feed(feed: Feed) -> None:
@@ -31,9 +36,23 @@ def check_graph_feed(feed: Feed) -> None:
             "dataset can only be read by Python code.\nUse loader=host."
         )
     if isinstance(storage, InFiles):
-        for path in storage.paths:
-            if not path.lower().endswith(_EXTENSIONS):
-                raise UserError(
-                    f"loader=graph decodes JPEG and PNG only, and {path} is a "
-                    f"{PurePath(path).suffix} file.\nUse loader=host, or convert the images."
-                )
+        refused = sorted(survey(storage.paths, _fits_a_graph, "Reading the headers").values())
+        if refused:
+            others = f"\n{len(refused) - 1:,} more file(s) would be refused too."
+            raise UserError(refused[0] + others * (len(refused) > 1))
+
+
+def _fits_a_graph(path: str) -> None:
+    file_format, mode = header_of(path)
+    if file_format not in ("JPEG", "MPO", "PNG"):
+        kind = f"a {file_format} file"
+    elif mode == "CMYK":
+        kind = "a CMYK JPEG"
+    elif file_format == "PNG" and re.search(PNG_TEXT_ORIENTATION.encode(), read_image_file(path)):
+        kind = "a PNG with its orientation in a text chunk"
+    else:
+        return
+    raise UserError(
+        f"{path} cannot be decoded by loader=graph: it is {kind}.\n"
+        "Use loader=host, or convert it to a plain JPEG or PNG."
+    )

@@ -1,21 +1,26 @@
 """Decoding an image file's bytes into pixels."""
 
 import io
+import os
 import struct
-from contextlib import suppress
-from typing import NamedTuple
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from typing import BinaryIO, NamedTuple
 
 import numpy as np
 import simplejpeg
 from PIL import Image, ImageFile, ImageOps, UnidentifiedImageError
 
 from framework.data.source import Opened
-from framework.errors import UserError
+from framework.errors import UserError, unreadable
 
 EXTENSIONS = frozenset(
     {".jpg", ".jpeg", ".jpe", ".jfif", ".png", ".webp", ".avif", ".bmp", ".gif"}
     | {".tif", ".tiff", ".ppm", ".pgm", ".pbm", ".pnm"}
 )
+
+MOST_PIXELS = 175_000_000  # just under the size at which Pillow takes a file for an attack
+MOST_BYTES = 2**31
 
 # Formats are told apart by content. The list keeps out those that start a program, such as EPS.
 _FORMATS = ("JPEG", "PNG", "WEBP", "AVIF", "BMP", "GIF", "TIFF", "PPM")
@@ -33,6 +38,23 @@ _LOW_BYTES = {
 } | {"LA;16B": ("RGBA", slice(1, 2))}
 
 
+def read_image_file(path: str) -> bytes:
+    try:
+        with open(path, "rb", buffering=0) as stream:  # noqa: PTH123 (no Path on the hot path)
+            if os.fstat(stream.fileno()).st_size > MOST_BYTES:
+                raise unreadable(path, f"it is larger than the limit of {MOST_BYTES >> 30} GiB")
+            return stream.readall()
+    except OSError as error:
+        raise unreadable(path, error.strerror) from error
+
+
+def header_of(path: str) -> tuple[str | None, str]:
+    """A file's format and mode as Pillow names them, without reading its pixels."""
+    with _naming(path), open(path, "rb") as file:  # noqa: PTH123
+        image = _open(file)
+        return image.format, image.mode
+
+
 def decode_image(data: bytes, name: str) -> np.ndarray:
     """Upright pixels as [H, W, 1 or 3], uint8 or uint16, without alpha. Errors cite `name`."""
     if header := _plain_jpeg(data):
@@ -40,12 +62,8 @@ def decode_image(data: bytes, name: str) -> np.ndarray:
             return simplejpeg.decode_jpeg(data, header.colours, fastdct=False, fastupsample=False)
         except ValueError:
             pass  # Pillow forgives harmless flaws, and has the last word on the others.
-    try:
+    with _naming(name):
         return _decode_with_pillow(data)
-    except Exception as error:  # Pillow's plug-ins raise many kinds of error on damaged input
-        unknown = isinstance(error, UnidentifiedImageError)
-        cause = "its content is in no known image format" if unknown else error
-        raise UserError(f"{name} cannot be decoded: {cause}.\nReplace or remove it.") from error
 
 
 def open_image(data: bytes, name: str) -> Opened:
@@ -80,6 +98,19 @@ def from_unit_range(values: np.ndarray) -> np.ndarray:
     return np.rint(values.astype(np.float64) * 65535).astype(np.uint16)
 
 
+@contextmanager
+def _naming(name: str) -> Iterator[None]:
+    try:
+        yield
+    except Exception as error:  # Pillow's plug-ins raise many kinds of error on damaged input
+        cause = getattr(error, "strerror", None) or error
+        if isinstance(error, UnidentifiedImageError):
+            cause = "its content is in no known image format"
+        elif isinstance(error, Image.DecompressionBombError):
+            cause = f"it has more pixels than the limit of {MOST_PIXELS:,}"
+        raise UserError(f"{name} cannot be decoded: {cause}.\nReplace or remove it.") from error
+
+
 class _Header(NamedTuple):
     colours: str  # as libjpeg-turbo names them
     size: tuple[int, int]
@@ -97,7 +128,9 @@ def _plain_jpeg(data: bytes) -> _Header | None:
                 return header
             if marker in _JPEG_FRAMES:
                 height, width, components = struct.unpack_from(">HHB", data, at + 5)
-                if header or not (height and width and components in _JPEG_COLOURS):
+                if header or not (
+                    0 < height * width <= MOST_PIXELS and components in _JPEG_COLOURS
+                ):
                     return None
                 header = _Header(_JPEG_COLOURS[components], (height, width))
             elif marker == _JPEG_EXIF and _is_turned(data, at + 4):
@@ -122,13 +155,13 @@ def _is_turned(data: bytes, segment: int) -> bool:
 
 
 def _decode_with_pillow(data: bytes) -> np.ndarray:
-    image = _open(data)
+    image = _open(io.BytesIO(data))
     deep = _LOW_BYTES.get(_raw_mode(image))
     pixels = pixels_of(_upright(image))
     if deep is None:
         return pixels
     raw_mode, bands = deep
-    again = _open(data)
+    again = _open(io.BytesIO(data))
     again.tile = [
         tile._replace(args=(raw_mode, *tile.args[1:]) if isinstance(tile.args, tuple) else raw_mode)
         for tile in again.tile
@@ -137,9 +170,12 @@ def _decode_with_pillow(data: bytes) -> np.ndarray:
     return pixels[..., : low.shape[-1]].astype(np.uint16) << 8 | low
 
 
-def _open(data: bytes) -> ImageFile.ImageFile:
+def _open(file: BinaryIO) -> ImageFile.ImageFile:
     Image.init()
-    return Image.open(io.BytesIO(data), formats=[name for name in _FORMATS if name in Image.OPEN])
+    image = Image.open(file, formats=[name for name in _FORMATS if name in Image.OPEN])
+    if image.width * image.height > MOST_PIXELS:
+        raise Image.DecompressionBombError
+    return image
 
 
 def _raw_mode(image: ImageFile.ImageFile) -> str:

@@ -26,9 +26,7 @@ if TYPE_CHECKING:
 
 _PLAN_ROWS = 4096  # order and draws are computed for many steps at once, which spares the GIL
 _CHUNK_VALUES = 2**22  # a thread's task renders at most this many: some tens of milliseconds
-_HELD_BYTES = (
-    2**22
-)  # a thread opens images, draws for all at once, and then decodes and renders each
+_HELD_BYTES = 2**22  # a thread opens so much, draws for all of it, then decodes and renders each
 
 
 class _Plan(NamedTuple):

@@ -3,7 +3,7 @@
 import logging
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from framework.config.dataset import DatasetSettings
@@ -11,7 +11,11 @@ from framework.data.packs.source import from_pack
 from framework.data.source import Source
 from framework.data.sources.catalog import Catalog, NamedSplits, Span
 from framework.data.sources.custom import Custom
-from framework.errors import UserError
+from framework.data.sources.files import FileSource
+from framework.data.sources.folder import Folder
+from framework.data.sources.scanning import noting_skipped
+from framework.data.sources.skipping import with_stand_ins, without_broken
+from framework.errors import UserError, listed
 from framework.targets import locate
 
 logger = logging.getLogger(__name__)
@@ -25,20 +29,40 @@ class Splits:
     train: Source
     eval: Source | None
     eval_name: str | None  # for the user: "validation", "a hold-out of 10% of the files"
+    skipped: dict[str, str] = field(default_factory=dict)  # the cause, by file
 
 
 def open_splits(dataset: DatasetSettings, data_dir: Path) -> Splits:
     """Open the training and evaluation splits, fetching a named set first if need be."""
-    splits = _originals(dataset, data_dir)
+    splits = (_unbroken if dataset.skip_broken else _originals)(dataset, data_dir)
     if dataset.packed is None:
         return splits
     roles = {"train": splits.train} | ({} if splits.eval is None else {"eval": splits.eval})
     packed = from_pack(dataset, roles)
-    return Splits(packed["train"], packed.get("eval"), splits.eval_name)
+    return replace(splits, train=packed["train"], eval=packed.get("eval"))
+
+
+def _unbroken(dataset: DatasetSettings, data_dir: Path) -> Splits:
+    with noting_skipped() as unlisted:
+        splits = _originals(dataset, data_dir)
+    skipped = {path: f"cannot be read: {cause}" for path, cause in unlisted.unreadable.items()}
+    assert isinstance(splits.train, FileSource) and isinstance(splits.eval, FileSource | None)
+    train = with_stand_ins(splits.train, skipped)
+    held_out = None if splits.eval is None else without_broken(splits.eval, skipped)
+    if skipped:
+        logger.warning("Skipping %d broken file(s): %s", len(skipped), listed(sorted(skipped)))
+    return Splits(train, held_out, splits.eval_name, dict(sorted(skipped.items())))
 
 
 def _originals(dataset: DatasetSettings, data_dir: Path) -> Splits:
     catalog = _catalog(dataset, data_dir.expanduser().absolute())
+    if dataset.labels is not None and type(catalog) is not Folder:
+        raise UserError(f"dataset.labels is for dataset=folder, not {dataset.name}.\nLeave it out.")
+    if dataset.skip_broken and not isinstance(catalog, Folder):
+        raise UserError(
+            f"dataset.skip_broken is for folders of image files, and {dataset.name} is not one.\n"
+            "Leave it out."
+        )
     train_spans = resolve_spans(catalog, "dataset.train_split", dataset.train_split)
     train = catalog.open(train_spans)
 

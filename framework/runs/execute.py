@@ -6,7 +6,7 @@ from functools import partial
 from framework.config.schema import Settings
 from framework.engines import engine_module
 from framework.engines.protocol import Peers
-from framework.errors import UserError
+from framework.errors import UserError, minding_the_disk
 from framework.runs.allocator import keep_freed_memory
 from framework.runs.cluster import Rank
 from framework.runs.folder import claim
@@ -23,6 +23,7 @@ from framework.runs.training import Training
 
 # Not part of a run's identity, but ranks that disagreed on them would wait for each other.
 _PACING = ("stop_after", "checkpoint_every", "eval_every")
+_AFTER_A_FULL_DISK = "and repeat the command: it goes on from the last checkpoint, which is kept"
 
 
 def execute(settings: Settings, rank: Rank, point: Point | None = None) -> Result:
@@ -43,6 +44,7 @@ def execute(settings: Settings, rank: Rank, point: Point | None = None) -> Resul
         nonlocal recorder
         folder = claim(job.settings, identify(job), point)
         cleanup.callback(folder.release)
+        cleanup.enter_context(minding_the_disk(f"A file in {folder.path}", _AFTER_A_FULL_DISK))
         if finished := folder.finished():
             if TrackedRun(job.settings, folder).replay(finished.step, group):
                 tell([f"The run's record was sent to tracker={settings.tracker.name}."])

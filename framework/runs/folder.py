@@ -8,6 +8,7 @@ import json
 import logging
 import re
 import uuid
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -74,6 +75,12 @@ class RunFolder:
     def _check_holds(self, identity: Identity) -> None:
         if record := self._read(_RUN):
             if lines := differences(record["identity"], identity):
+                if _only_data_differs(record["identity"], identity):
+                    raise UserError(
+                        f"The dataset has changed since the run in {self.path} began: examples "
+                        "were added, removed, renamed, rewritten or relabelled, or the splits are "
+                        "others.\nRestore it to go on with that run, or choose another run_dir."
+                    )
                 raise UserError(
                     "\n".join([f"{self.path} holds a run with other settings:", *lines])
                     + "\nRepeat that run's settings to continue it, or choose another run_dir."
@@ -116,6 +123,8 @@ def claim(settings: Settings, identity: Identity, point: Point | None = None) ->
         folder = RunFolder(_numbered(first, number))
         if folder.finished():
             return folder
+        if not (settings.run_dir or point or first.exists()):
+            _point_out_changed_data(first, identity)
         folder.path.mkdir(parents=True, exist_ok=True)
         folder._acquire(wait=point is not None)
         try:
@@ -140,6 +149,25 @@ def _adopt(folder: RunFolder, identity: Identity, number: int) -> None:
     for place in (folder.path, folder.path / "checkpoints", folder.path / "exhibits"):
         for torn in place.glob(f".*{PARTIAL_SUFFIX}"):
             torn.unlink()
+
+
+def _only_data_differs(theirs: Identity, ours: Identity) -> bool:
+    """The number of steps in an epoch follows the data."""
+    keys = {key for key in theirs.keys() | ours.keys() if theirs.get(key) != ours.get(key)}
+    return bool(keys - {"steps"}) and all(key.startswith("dataset (") for key in keys - {"steps"})
+
+
+def _point_out_changed_data(new: Path, identity: Identity) -> None:
+    """Other data starts another run, which would surprise someone who meant to resume."""
+    for path in sorted(new.parent.glob(f"{new.name.rpartition('-')[0]}-*/")):
+        with suppress(UserError, OSError, KeyError):
+            other = RunFolder(path)
+            if _only_data_differs(other._read(_RUN)["identity"], identity) and not other.finished():
+                _log.warning(
+                    "%s is an unfinished run with these settings, but the dataset or its splits "
+                    "have changed since. So this is a new run. To go on with that, restore them.",
+                    path,
+                )
 
 
 def _first_path(settings: Settings, identity: Identity, point: Point | None) -> Path:

@@ -1,5 +1,6 @@
 """Everything that the first rank writes: the run's files, its tracker and the progress bar."""
 
+import json
 import logging
 from collections.abc import Sequence
 from contextlib import AbstractContextManager, nullcontext
@@ -42,6 +43,9 @@ class Recorder:
         for name, content in job.workload.files().items():
             with replacing(self._path / name) as partial:
                 partial.write_bytes(content)
+        if skipped := job.workload.skipped:
+            record = {"count": len(skipped), "files": skipped}
+            write_text(self._path / "skipped.json", json.dumps(record, indent=2) + "\n")
         self._mark("running")
         self._announce()
 

@@ -14,11 +14,15 @@ T = TypeVar("T")
 
 
 def from_first(peers: Peers, produce: Callable[[], T]) -> T:
-    """Call `produce` on rank 0 alone. Every rank gets its value, or its explained error."""
+    return from_rank(peers, 0, produce)
+
+
+def from_rank(peers: Peers, index: int, produce: Callable[[], T]) -> T:
+    """Call `produce` on one rank alone. Every rank gets its value, or its explained error."""
     if peers.rank.count == 1:
         return produce()
     payload = b""
-    if peers.rank.index == 0:
+    if peers.rank.index == index:
         try:
             payload = pickle.dumps(produce())
         except (UserError, RunError) as error:
@@ -29,6 +33,14 @@ def from_first(peers: Peers, produce: Callable[[], T]) -> T:
     if isinstance(value, UserError | RunError):
         raise value
     return value
+
+
+def first_complaint(peers: Peers, own: str | None) -> str | None:
+    """The message of the lowest rank that has one."""
+    if peers.rank.count == 1:
+        return own
+    ranks = differing_ranks(peers, own is not None)
+    return from_rank(peers, ranks[0], lambda: own) if ranks else None
 
 
 def any_signal(peers: Peers, received: int | None) -> int | None:

@@ -8,6 +8,7 @@ from dataclasses import replace
 import numpy as np
 
 from framework.engines.protocol import Arrays, Peers, Runner, under
+from framework.errors import BrokenBatch, UserError
 from framework.evaluation.passes import each_once
 from framework.runs.averaging import WeightAverage
 from framework.runs.checkpoints import Checkpoint
@@ -39,13 +40,15 @@ class Training:
         self._saved_step: int | None = None
         self._signal: int | None = None
         self._failure: str | None = None
+        self._broken: BrokenBatch | None = None
 
     def run(self) -> Result:
         self._restore()
         if self._step < self._stop and not self._signalled():
             if self._recorder:
                 self._recorder.start_progress(self._step)
-            self._runner.fit(self._job.workload.train_feed(self._step, self._stop), self)
+            with self._noting_broken():
+                self._runner.fit(self._job.workload.train_feed(self._step, self._stop), self)
             if self._recorder:
                 self._recorder.stop_progress()
         self._save()
@@ -54,9 +57,12 @@ class Training:
         weights = self._average.arrays or self._runner.weights()
         if self._recorder:
             self._recorder.save_weights(weights)
+        if self._step == self._steps:
+            self._evaluate(final=True)
+        if self._broken:
+            raise UserError(f"{self._broken}\n{self._way_on()}") from self._broken
         if self._step < self._steps:
             return replace(self._end("paused"), signal=self._signal)
-        self._evaluate(final=True)
         return replace(self._end("finished"), signal=self._pause.signal)  # which ends a sweep
 
     def span(self) -> int:
@@ -82,10 +88,27 @@ class Training:
                 self._evaluate(final=False)
             if self._step % self._checkpoint_every == 0:
                 self._save()
-        return self._step < self._stop and not self._failure and not self._signalled()
+        stopped = self._failure or self._broken
+        return self._step < self._stop and not stopped and not self._signalled()
 
     def catch_signals(self) -> None:
         self._pause.listen()
+
+    @contextmanager
+    def _noting_broken(self) -> Iterator[None]:
+        try:
+            yield
+        except BrokenBatch as error:
+            self._broken = error
+
+    def _way_on(self) -> str:
+        saved = f"The run is saved at step {self._step}."
+        if self._job.settings.dataset.skip_broken or not self._job.workload.reads_files:
+            return saved
+        return (
+            f"{saved} Other files make another run: to go on with this one, restore the file as it "
+            "was, or pass over a damaged one with dataset.skip_broken=true."
+        )
 
     def _count(self, row: dict[str, float]) -> None:
         rate = self._job.schedule.rate(self._step)
@@ -140,7 +163,7 @@ class Training:
         self._failure = f"{cause}, so the run has stopped. {kept}\nTry a lower optimizer.lr."
 
     def _evaluate(self, final: bool) -> None:
-        with self._averaged():
+        with self._averaged(), self._noting_broken():
             outputs = self._infer()
             if self._recorder and outputs:
                 metrics, exhibits = self._job.workload.evaluate(outputs, self._runner, final)

@@ -11,6 +11,7 @@ from framework.config.airbench import WHITENING_WEIGHT
 from framework.config.schema import ImageSettings
 from framework.data.feed import Feed, Shard
 from framework.data.source import InFiles, InMemory, InPack, Source
+from framework.data.sources.files import FileSource
 from framework.data.splits import open_splits
 from framework.engines.protocol import Arrays
 from framework.workloads.protocol import Census, Workload
@@ -29,7 +30,8 @@ class ImageWorkload(Workload):
             streaming = graph_on_tpu and _in_records(splits.train)
             settings = replace(settings, dataset=replace(settings.dataset, streaming=streaming))
         self.settings = settings
-        self.classes = splits.train.classes
+        self.classes, self.skipped = splits.train.classes, splits.skipped
+        self.reads_files = isinstance(splits.train, FileSource)
         self.census = Census(len(splits.train), len(splits.eval or ()), splits.eval_name)
         size, augmentation = settings.image_size, settings.augmentation
         self.train_policy = build_policy(

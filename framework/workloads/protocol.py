@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from framework.runs.weights import check_arrays, read_weights, weights_digest
@@ -39,6 +39,8 @@ class Workload(ABC):
     classes: tuple[str, ...] = ()
     schedule: Schedule
     census: Census
+    reads_files = False  # of images, so that `dataset.skip_broken` applies
+    skipped: Mapping[str, str] = {}  # the cause, by file
     unit = "images"  # what `batch_size` counts
 
     @abstractmethod

@@ -27,6 +27,7 @@ from framework.data.domains import open_domains
 from framework.data.feed import Batch, Feed, Shard
 from framework.data.pairing import PairedFeed
 from framework.data.source import Source
+from framework.data.sources.files import FileSource
 from framework.errors import UserError
 from framework.evaluation.exhibits import Picture
 from framework.evaluation.pictures import view_sheet
@@ -51,6 +52,8 @@ class Translation(Workload):
         assert isinstance(settings.task, CycleGANSettings)
         self.settings, self._task = settings, settings.task
         self.domains = domains = open_domains(settings.dataset, Path(settings.data_dir))
+        self.skipped = domains.skipped
+        self.reads_files = isinstance(domains.train["a"], FileSource)
         a, b = map(domains.channels, DOMAINS)
         self.architecture = CycleGANArchitecture(settings.model, *settings.size, a, b)
         self.architecture.check()

@@ -33,6 +33,8 @@ class ProblemSettings(DatasetSettings):
         check_range("dataset.length", self.length, 1, 1000)
         check_range("dataset.holdout", self.holdout, 0, 0.99)
         require(not self.packed, "dataset.packed", self.packed, "null: a pack holds images only")
+        require(not self.labels, "dataset.labels", self.labels, "null: it is for images")
+        require(not self.skip_broken, "dataset.skip_broken", "true", "false: it is for images")
         require(not self.streaming, "dataset.streaming", "true", "false: text is held in memory")
 
 

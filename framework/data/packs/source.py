@@ -24,7 +24,16 @@ from framework.errors import UserError
 
 logger = logging.getLogger(__name__)
 
-_CHOICE = ("name", "train_split", "eval_split", "limit", "holdout", "labelled", "label_key")
+_CHOICE = (
+    "name",
+    "train_split",
+    "eval_split",
+    "limit",
+    "holdout",
+    "labelled",
+    "labels",
+    "label_key",
+)
 _COMPARED = 4  # images of each split, since a key misses an edit that keeps a file's size
 _ROUNDING = 2 / 255  # the mean difference that another version of a decoder may make
 

@@ -47,8 +47,9 @@ def indexed(folder: Path, data_dir: Path) -> FileList:
     if not (_afresh.get() or notes_skipped()):
         with suppress(OSError, EOFError, KeyError, ValueError, zipfile.BadZipFile):
             return _load(path, str(folder))
-    with suppress(OSError):
-        path.unlink()
+    for stale in _with_notes(path) if _afresh.get() else [path]:
+        with suppress(OSError):
+            stale.unlink()
     began, files = time.time(), scan(folder)
     if len(files) >= FEWEST_FILES and not notes_skipped():
         with suppress(OSError):
@@ -59,8 +60,19 @@ def indexed(folder: Path, data_dir: Path) -> FileList:
 def forget(files: FileList) -> None:
     """Have the next start list these files' folders again."""
     for root in {root for root, _ in files.listing.folders} & _kept_at.keys():
-        with suppress(OSError):
-            _kept_at[root].unlink()
+        for stale in _with_notes(_kept_at[root]):
+            with suppress(OSError):
+                stale.unlink()
+
+
+def kept_beside(files: FileList, name: str) -> Path | None:
+    """A place for a note about these files, which `forget` and a fresh listing drop."""
+    index = _kept_at.get(files.listing.folders[0][0])
+    return index and index.with_suffix(f".{name}.json")
+
+
+def _with_notes(index: Path) -> list[Path]:
+    return list(index.parent.glob(f"{index.stem}.*"))
 
 
 def _stamps(listing: Listing) -> np.ndarray:

@@ -107,14 +107,14 @@ class Paths(Sequence[str]):
     """A list's paths, each made when it is asked for."""
 
     def __init__(self, files: FileList) -> None:
-        self._files = files
+        self.files = files
 
     def __len__(self) -> int:
-        return len(self._files)
+        return len(self.files)
 
     @overload
     def __getitem__(self, index: int) -> str: ...
     @overload
     def __getitem__(self, index: slice) -> Paths: ...
     def __getitem__(self, index: int | slice) -> str | Paths:
-        return Paths(self._files[index]) if isinstance(index, slice) else self._files[index].path
+        return Paths(self.files[index]) if isinstance(index, slice) else self.files[index].path

@@ -8,12 +8,11 @@ from typing import TypeVar
 
 import numpy as np
 
-from framework.data.images import open_image
+from framework.data.images import open_image, read_image_file
 from framework.data.source import Example, InFiles, Opened
 from framework.data.sources.file_index import forget
 from framework.data.sources.filelist import FileList, ImageFile, Paths
 from framework.data.sources.keys import combined, fingerprint_of
-from framework.data.sources.scanning import unreadable
 from framework.errors import UserError
 
 _T = TypeVar("_T")
@@ -22,15 +21,25 @@ _T = TypeVar("_T")
 class FileSource:
     """Image files, in an order that mixes the classes."""
 
-    def __init__(self, files: FileList, labels: np.ndarray, classes: Sequence[str]) -> None:
+    def __init__(
+        self,
+        files: FileList,
+        labels: np.ndarray,
+        classes: Sequence[str],
+        listed: FileList | None = None,
+    ) -> None:
+        """`listed` has each row's own file, where `files` has stand-ins for some."""
         self.files = files
         self.labels = labels
         self.classes = tuple(classes)
+        self._listed = listed
 
     @cached_property
     def fingerprint(self) -> str:
-        names, sizes = self.files.column("order"), self.files.column("size")
-        return fingerprint_of(names, sizes, self.labels, self.classes)
+        files = self._listed or self.files
+        return fingerprint_of(
+            files.column("order"), files.column("size"), self.labels, self.classes
+        )
 
     def keys(self) -> np.ndarray:
         files = self.files
@@ -63,15 +72,12 @@ class FileSource:
         return self if count >= len(self) else self.take(slice(count))
 
     def take(self, rows: np.ndarray | slice) -> FileSource:
-        return FileSource(self.files[rows], self.labels[rows], self.classes)
+        listed = self._listed and self._listed[rows]
+        return FileSource(self.files[rows], self.labels[rows], self.classes, listed)
 
 
 def _read(file: ImageFile) -> Opened:
-    try:
-        with open(file.path, "rb", buffering=0) as stream:  # noqa: PTH123 (no Path on the hot path)
-            data = stream.readall()
-    except OSError as error:
-        raise unreadable(file.path, error.strerror) from error
+    data = read_image_file(file.path)
     image = open_image(data, file.path)
     if len(data) != file.size:
         image.pixels()  # damage is the more useful complaint

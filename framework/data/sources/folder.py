@@ -1,6 +1,7 @@
 """A folder of the user's own images: in class folders or flat, with or without split folders."""
 
 import logging
+import os
 from collections.abc import Sequence
 from functools import cached_property
 from itertools import groupby
@@ -15,8 +16,9 @@ from framework.data.sources.file_index import indexed
 from framework.data.sources.filelist import FileList
 from framework.data.sources.files import FileSource
 from framework.data.sources.keys import held_out, mixed_order
+from framework.data.sources.label_table import in_order, read_labels
 from framework.data.sources.scanning import subfolders
-from framework.errors import UserError
+from framework.errors import UserError, listed
 
 logger = logging.getLogger(__name__)
 
@@ -48,11 +50,6 @@ def _split_folders(root: Path) -> dict[str, Path]:
     if not with_train:
         found = {split: folder for split, folder in found.items() if subfolders(folder)}
     return {"train": root} | found
-
-
-def listed(names: Sequence[str]) -> str:
-    """The first few names, for a message."""
-    return ", ".join(names[:5]) + (f" and {len(names) - 5} more" if len(names) > 5 else "")
 
 
 class Folder(Catalog):
@@ -128,6 +125,8 @@ class Folder(Catalog):
 
     def classes_for(self, folder: Path, files: FileList) -> tuple[str, ...]:
         """The class names, given the training files."""
+        if self._table is not None:
+            return in_order(set(self.class_names(folder, files)) - {""})
         tops = files.top_folders()
         loose = tops.count("")
         if not self.settings.labelled or loose == len(files):
@@ -146,6 +145,14 @@ class Folder(Catalog):
 
     def class_names(self, folder: Path, files: FileList) -> list[str]:
         """The class of each file of a labelled set; empty for a file that has none."""
+        if self._table is not None:
+            names = [self._table.get(file.path, "") for file in files]
+            if not any(names):
+                raise UserError(
+                    f"{self.settings.labels} labels no image in {folder}.\n"
+                    "Add rows for them, or choose another split."
+                )
+            return names
         names = files.top_folders()
         if not any(names):
             raise UserError(
@@ -155,9 +162,25 @@ class Folder(Catalog):
         return names
 
     @cached_property
+    def _table(self) -> dict[str, str] | None:
+        """The classes that `dataset.labels` gives, by path."""
+        settings = self.settings
+        if settings.labels is None or not settings.labelled:
+            return None
+        if self.root is None:
+            raise UserError("dataset.labels needs dataset.path, the folder of all its images.")
+        given = Path(os.path.expanduser(settings.labels))  # noqa: PTH111 (Path's may raise)
+        path = given if given.exists() or not (self.root / given).exists() else self.root / given
+        return read_labels(
+            path, indexed(self.root, self.data_dir), settings, self.folders.get("test")
+        )
+
+    @cached_property
     def _has_test(self) -> bool:
         """Whether there is a test folder that can be scored: competitions' have no labels."""
         test = self.folders.get("test")
+        if test is not None and self._table is not None:
+            return any(path.startswith(f"{test}{os.sep}") for path in self._table)
         return test is not None and (not self._classes or bool(subfolders(test)))
 
     def _read(self, folder: Path) -> FileSource:
@@ -186,11 +209,12 @@ class Folder(Catalog):
         if unknown := sorted(set(names) - label_of.keys()):
             raise UserError(
                 f"{folder} has classes that the training set lacks: {listed(unknown)}.\n"
-                f"Rename or remove those folders. The classes are {listed(classes)}."
+                f"Rename or remove them. The classes are {listed(classes)}."
             )
         labels = np.fromiter(map(label_of.__getitem__, names), np.int64, len(names))
         if loose := sorted(file.name for file in files[labels < 0]):
-            logger.warning("Left out of %s, as in no class folder: %s", folder, listed(loose))
+            cause = "in no class folder" if self._table is None else "without a label"
+            logger.warning("Left out of %s, as %s: %s", folder, cause, listed(loose))
         return labels
 
     def _carve(self, split: str) -> None:

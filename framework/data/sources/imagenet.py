@@ -15,11 +15,11 @@ from framework.config.dataset import DatasetSettings
 from framework.data import download
 from framework.data.sources.catalog import Catalog
 from framework.data.sources.filelist import FileList
-from framework.data.sources.folder import Folder, listed, named_splits
+from framework.data.sources.folder import Folder, named_splits
 from framework.data.sources.prepared import Place, default_data_dir, find_prepared
 from framework.data.sources.scanning import subfolders
 from framework.data.sources.tfds import Tfds
-from framework.errors import UserError
+from framework.errors import UserError, listed
 
 logger = logging.getLogger(__name__)
 

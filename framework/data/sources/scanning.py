@@ -13,7 +13,7 @@ import numpy as np
 
 from framework.data.images import EXTENSIONS
 from framework.data.sources.filelist import ROW, FileList, Listing, describe
-from framework.errors import UserError
+from framework.errors import UserError, unreadable
 
 _JUNK_FOLDERS = frozenset({"__MACOSX", "__pycache__", "@eaDir", "$RECYCLE.BIN", "lost+found"})
 _PENDING = 4096  # files that are held as Python objects before they go into the table
@@ -41,6 +41,13 @@ def notes_skipped() -> bool:
     return _skipped.get() is not None
 
 
+def skips(path: str, cause: str) -> bool:
+    """Note an unusable file, if such files are being passed over."""
+    if skipped := _skipped.get():
+        skipped.unreadable[path] = cause
+    return skipped is not None
+
+
 def subfolders(folder: Path) -> list[Path]:
     return sorted(Path(entry.path) for entry in _visible(folder) if _is_folder(entry))
 
@@ -57,10 +64,6 @@ def one_file(path: Path) -> FileList:
     found.folders.append((found.root, ""))
     found.add(path.name, path.stat())
     return found.files()
-
-
-def unreadable(path: str, cause: str | None) -> UserError:
-    return UserError(f"{path} cannot be read: {cause}.\nReplace or remove it.")
 
 
 class _Found:
@@ -133,9 +136,8 @@ def _is_folder(entry: os.DirEntry[str]) -> bool:
 
 
 def _refuse(path: str, cause: str) -> None:
-    if (skipped := _skipped.get()) is None:
+    if not skips(path, cause):
         raise unreadable(path, cause)
-    skipped.unreadable[path] = cause
 
 
 def _identity(status: os.stat_result) -> int:

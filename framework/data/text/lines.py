@@ -1,18 +1,29 @@
-"""Reading text one line at a time. Only a line feed ends a line, as for `wc -l`."""
+"""Reading text one line at a time.
+
+A line feed ends a line, as for `wc -l`, so a stray carriage return cannot shift a corpus against
+its partner. Carriage returns end the lines only of a file that has no line feed between them.
+"""
 
 import codecs
 import gzip
+import io
+import re
 import zlib
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from pathlib import Path
+from typing import Any, TextIO
 
 from framework.errors import UserError
 
+LONGEST_LINE = 1_000_000  # characters
+
 _GZIP = b"\x1f\x8b"
+_UNDECODED = re.compile("[\udc80-\udcff]")  # what surrogateescape makes of a bad byte
+_READ = LONGEST_LINE + len("\ufeff\r\n")
 
 
 def read_lines(path: Path) -> Iterator[str]:
-    """The lines of a plain or gzipped UTF-8 file, without their endings."""
+    """The lines of a plain or gzipped file, without their endings."""
     try:
         with path.open("rb") as file:
             packed = file.peek(len(_GZIP)).startswith(_GZIP)
@@ -25,21 +36,59 @@ def read_lines(path: Path) -> Iterator[str]:
         ) from error
 
 
-def decoded_lines(stream: Iterable[bytes], name: str) -> Iterator[str]:
-    for number, raw in enumerate(stream, 1):
-        if number == 1 and raw.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
-            raise UserError(f"{name}, line 1: this is UTF-16 text.\nSave it as UTF-8.")
-        try:
-            line = raw.decode("utf-8")
-        except UnicodeDecodeError as error:
-            raise UserError(
-                f"{name}, line {number}: the byte 0x{raw[error.start]:02x} at position "
-                f"{error.start + 1} is not UTF-8.\nConvert the text to UTF-8, as with iconv."
-            ) from error
-        if number == 1 and not raw.endswith(b"\n") and "\r" in line.strip():
-            raise UserError(
-                f"{name}, line 1: carriage returns alone separate its lines.\n"
-                "Save it with Unix or Windows line endings."
-            )
-        # Files that were joined have a byte order mark on later lines too.
-        yield line.removeprefix("\ufeff").rstrip("\r\n")
+def decoded_lines(stream: Any, name: str) -> Iterator[str]:
+    """From a buffered binary stream of UTF-8, or of UTF-16 with a byte order mark."""
+    wide = stream.peek(2).startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
+    coding = ("utf-16", "strict") if wide else ("utf-8", "surrogateescape")
+    text = io.TextIOWrapper(stream, *coding, newline="\n")
+    try:
+        for number, raw in enumerate(_split(text), 1):
+            # Files that were joined have a byte order mark on later lines too.
+            line = raw.removeprefix("\ufeff").rstrip("\r\n")
+            if len(line) > LONGEST_LINE or len(raw) > _READ:
+                raise UserError(
+                    f"{name}, line {number}: it has over {LONGEST_LINE:,} characters.\n"
+                    "Give text with one sentence or row on each line."
+                )
+            if bad := _UNDECODED.search(line):
+                raise UserError(
+                    f"{name}, line {number}: the byte 0x{ord(bad[0]) & 0xFF:02x} at position "
+                    f"{bad.start() + 1} is not UTF-8.\nConvert the text to UTF-8, as with iconv."
+                )
+            if number == 1 and "\0" in line:
+                raise UserError(
+                    f"{name}, line 1: it holds zero bytes, so it is no text, or is UTF-16 without "
+                    "a byte order mark.\nSave it as plain text in UTF-8."
+                )
+            yield line
+    except UnicodeError as error:
+        raise UserError(f"{name} is damaged UTF-16: {error}.\nSave it again.") from error
+    finally:
+        if not text.closed:
+            text.detach()  # the stream is the caller's to close
+
+
+def _split(text: TextIO) -> Iterator[str]:
+    """No more than a bounded part of an endless line is ever read."""
+    line = text.readline(_READ + 1)
+    if "\r" in line.strip():
+        second = text.readline(_READ + 1)
+        if not (line.endswith("\n") and second):
+            yield from _split_at_returns(line + second, text)
+            return
+        yield line
+        line = second
+    while line:
+        yield line
+        line = text.readline(_READ + 1)
+
+
+def _split_at_returns(pending: str, text: TextIO) -> Iterator[str]:
+    while True:
+        *lines, pending = pending.split("\r")
+        yield from lines
+        if len(pending) > _READ or not (more := text.read(2**16)):
+            break
+        pending += more
+    if pending.strip("\n"):
+        yield pending

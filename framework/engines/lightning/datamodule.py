@@ -16,8 +16,10 @@ from framework.data.handoff import HandOff, as_trained_on
 from framework.engines.lightning.distributed import replica_count, replica_index
 from framework.engines.lightning.resident import ResidentSet
 from framework.engines.lightning.transfer import Finisher, TensorBatch, on_device
-from framework.errors import UserError
+from framework.engines.protocol import Peers
+from framework.errors import BrokenBatch, UserError
 from framework.runs.job import Job
+from framework.runs.sharing import first_complaint
 
 
 class Loader:
@@ -70,6 +72,33 @@ class Loader:
                 yield finish(batch | images)
 
 
+class Agreed:
+    """A loader that ends on every rank at the first batch that any of them cannot make."""
+
+    def __init__(self, loader: Loader, peers: Peers) -> None:
+        self.loader, self._peers = loader, peers
+        self._complaint: str | None = None
+
+    def __len__(self) -> int:
+        return len(self.loader)
+
+    def __iter__(self) -> Generator[TensorBatch]:
+        with closing(iter(self.loader)) as batches:
+            for _ in range(len(self)):
+                try:
+                    batch, own = next(batches), None
+                except UserError as error:
+                    own = str(error)
+                self._complaint = first_complaint(self._peers, own)
+                if self._complaint is not None:
+                    return
+                yield batch
+
+    def check(self) -> None:
+        if self._complaint is not None:
+            raise BrokenBatch(self._complaint)
+
+
 class DataModule(LightningDataModule):
     """An epoch of the trainer is as many steps as `train` has; the next one goes on from there."""
 
@@ -77,7 +106,6 @@ class DataModule(LightningDataModule):
         super().__init__()
         self._train = as_trained_on(train, settings)
         self._evaluation, self._settings = evaluation, settings
-        self._train_loader: Loader | None = None
 
     @classmethod
     def in_epochs(cls, job: Job) -> DataModule:
@@ -86,19 +114,13 @@ class DataModule(LightningDataModule):
         evaluation = job.workload.eval_feeds().get("eval")
         return cls(job.workload.train_feed(0, steps), evaluation, job.settings.loader)
 
-    @property
-    def waited(self) -> float:
-        """Seconds that training has spent waiting for batches."""
-        return self._train_loader.waited if self._train_loader is not None else 0.0
-
     def train_dataloader(self) -> Loader:
         passes = itertools.count()
 
         def epoch() -> int:
             return self.trainer.current_epoch if self.trainer else next(passes)
 
-        self._train_loader = Loader(self._train, self._settings, self._device(), epoch)
-        return self._train_loader
+        return Loader(self._train, self._settings, self._device(), epoch)
 
     def val_dataloader(self) -> Loader:
         if self._evaluation is None:

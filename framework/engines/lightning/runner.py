@@ -9,7 +9,8 @@ from lightning.pytorch.utilities.exceptions import SIGTERMException
 from torch import Tensor
 
 from framework.data.feed import Stream
-from framework.engines.lightning.datamodule import DataModule, Loader
+from framework.data.handoff import as_trained_on
+from framework.engines.lightning.datamodule import Agreed, Loader
 from framework.engines.lightning.devices import TorchPeers
 from framework.engines.lightning.distributed import gather
 from framework.engines.lightning.optimizers import build_optimizer, export_state, import_state
@@ -49,26 +50,28 @@ class Runner:
         self._scaler = getattr(self._trainer.precision_plugin, "scaler", None)
 
     def fit(self, feed: Stream, monitor: Monitor) -> None:
-        data = DataModule(feed, None, self._job.settings.loader)
-        steps = Steps(self.task, self.optimizers, self._job, data, feed.start, monitor)
+        data = self._batches(as_trained_on(feed, self._job.settings.loader))
+        steps = Steps(self.task, self.optimizers, self._job, data.loader, feed.start, monitor)
         self.task.train(True)
         cuda = [self._peers.device] if self._peers.device.type == "cuda" else []
         with self._explained(), hushed(), torch.random.fork_rng(cuda):
-            self._trainer.fit(steps, datamodule=data)
+            self._trainer.fit(steps, data)
         self._place()  # a Trainer leaves everything on the CPU
+        data.check()
 
     def infer(self, feed: Stream) -> list[Arrays]:
         settings, precision = self._job.settings, self._trainer.precision_plugin
         self.task.train(False)
-        results = []
+        results, data = [], self._batches(feed)
         with self._explained(), torch.no_grad(), precision.forward_context():
-            for rows in Loader(feed, settings.loader, self._peers.device):
+            for rows in data:
                 batch = {key: tensor.to(self._peers.device) for key, tensor in rows.items()}
                 batch = laid_out(precision.convert_input(batch), settings.hardware.channels_last)
                 passed = {key: batch[key] for key in ("id", "label", "mask") if key in batch}
                 outputs = self.task.infer(batch) | passed
                 results.append({key: _to_numpy(gather(value)) for key, value in outputs.items()})
         self.task.train(True)
+        data.check()
         return results
 
     def weights(self) -> Arrays:
@@ -116,6 +119,9 @@ class Runner:
             if isinstance(error, torch.distributed.DistError) or "gloo/transport" in str(error):
                 raise lost_ranks(self._peers.rank.index, str(error)) from error
             raise
+
+    def _batches(self, feed: Stream) -> Agreed:
+        return Agreed(Loader(feed, self._job.settings.loader, self._peers.device), self._peers)
 
     def _place(self) -> None:
         self.task.to(self._peers.device, self._layout)

@@ -10,7 +10,7 @@ from lightning.pytorch import LightningModule
 from lightning.pytorch.strategies import ParallelStrategy
 from torch.optim import Optimizer
 
-from framework.engines.lightning.datamodule import DataModule
+from framework.engines.lightning.datamodule import Loader
 from framework.engines.lightning.distributed import replica_count, replica_sum
 from framework.engines.lightning.tasks.protocol import Task, Tensors
 from framework.engines.protocol import Monitor
@@ -32,7 +32,7 @@ class Steps(LightningModule):
         task: Task,
         optimizers: dict[str, Optimizer],
         job: Job,
-        data: DataModule,
+        data: Loader,
         start: int,
         monitor: Monitor,
     ) -> None:
@@ -49,15 +49,18 @@ class Steps(LightningModule):
     def configure_optimizers(self) -> list[Optimizer]:
         return list(self._optimizers.values())
 
+    def transfer_batch_to_device(self, batch: Any, device: Any, dataloader_idx: int) -> Any:
+        return batch  # the loader has put it there
+
     def on_train_start(self) -> None:
         self._monitor.catch_signals()
 
     def training_step(self, batch: Tensors, batch_idx: int) -> None:
         self._reseed()
         settings, rows = self._job.settings, []
-        for part in range(settings.accumulate):
+        for part in range(parts := settings.accumulate):
             # Strided, so that a micro-batch holds the same examples on any number of replicas.
-            micro = {key: column[part :: settings.accumulate] for key, column in batch.items()}
+            micro = batch if parts == 1 else {key: x[part::parts] for key, x in batch.items()}
             micro = laid_out(micro, settings.hardware.channels_last)
             metrics = self._task.step(micro, _Update(self, self._step, part))
             rows.append(torch.stack([value.detach() for value in metrics.values()]))
@@ -66,8 +69,14 @@ class Steps(LightningModule):
         self._step += 1
 
     def on_train_batch_end(self, outputs: Any, batch: Any, batch_idx: int) -> None:
-        if len(self._pending) < self._monitor.span():
-            return
+        if len(self._pending) >= self._monitor.span():
+            self._report()
+
+    def on_train_epoch_end(self) -> None:
+        if self._pending:  # the batches ended early
+            self._report()
+
+    def _report(self) -> None:
         table = replica_sum(torch.stack(self._pending)) / replica_count()
         rows = [dict(zip(self._keys, row, strict=True)) for row in table.tolist()]  # the one wait
         waited, self._reported_wait = self._data.waited - self._reported_wait, self._data.waited
@@ -88,17 +97,19 @@ class Steps(LightningModule):
         if part == 0:
             optimizer.zero_grad()
         with ExitStack() as contexts:
-            contexts.enter_context(self._only(group))
+            if len(self._optimizers) > 1:
+                contexts.enter_context(self._only(group))
             if part < parts - 1 and isinstance(strategy, ParallelStrategy):
                 contexts.enter_context(strategy.block_backward_sync())
             outputs = objective()
-            contexts.enter_context(torch.autocast(self.device.type, enabled=False))
+            if torch.is_autocast_enabled(self.device.type):
+                contexts.callback(torch.clear_autocast_cache)  # a later update needs new weights
+                contexts.enter_context(torch.autocast(self.device.type, enabled=False))
             self.manual_backward(outputs["loss"] if parts == 1 else outputs["loss"] / parts)
             if part == parts - 1:
                 for members in optimizer.param_groups:
                     members["lr"] = members.get("rate", self._job.schedule.rate)(self._step)
                 strategy.optimizer_step(optimizer, closure=lambda: None)
-        torch.clear_autocast_cache()  # a later update of this step must see the new weights
         return outputs
 
     @contextmanager

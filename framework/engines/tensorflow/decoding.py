@@ -2,19 +2,19 @@
 
 import tensorflow as tf
 
+from framework.data.graph_support import PNG_TEXT_ORIENTATION
+from framework.data.images import MOST_PIXELS
+
 UNDECODABLE = (
-    "cannot be decoded by loader=graph: it is missing or damaged, is no JPEG or PNG, or is a CMYK "
-    "JPEG or a PNG with its orientation in a text chunk.\n"
+    "cannot be decoded by loader=graph: it is missing, damaged or too large, is no JPEG or PNG, or "
+    "is a CMYK JPEG or a PNG with its orientation in a text chunk.\n"
     "Replace it, or use loader=host, which reads more formats."
 )
 
 _JPEG_START, _PNG_START = b"\xff\xd8", b"\x89PNG"
 _JPEG_EXIF, _JPEG_SCAN = 0xE1, 0xDA
 _ORIENTATION = 0x0112
-# Metadata that may turn the picture, and that only Pillow can read. `\C` is any byte.
-_PNG_TEXT_ORIENTATION = (
-    r'\C*(tiff:Orientation(="|>)[2-8]|Raw profile type exif|XML:com\.adobe\.xmp\x00\x01)\C*'
-)
+_PNG_TEXT_ORIENTATION = rf"\C*({PNG_TEXT_ORIENTATION})\C*"  # `\C` is any byte
 
 
 def measure(data: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
@@ -23,7 +23,8 @@ def measure(data: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
         _starts(data, _JPEG_START), lambda: _jpeg_header(data), lambda: _png_header(data)
     )
     orientation = tf.cond(exif == b"", lambda: tf.constant(1, tf.int64), lambda: _orientation(exif))
-    return tf.ensure_shape(tf.where(orientation > 4, size[::-1], size), [2]), orientation
+    with tf.control_dependencies([tf.Assert(tf.reduce_prod(size) <= MOST_PIXELS, ["too large"])]):
+        return tf.ensure_shape(tf.where(orientation > 4, size[::-1], size), [2]), orientation
 
 
 def decode(data: tf.Tensor, orientation: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:

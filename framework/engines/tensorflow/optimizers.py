@@ -46,7 +46,8 @@ class Optimizer(ABC):
             variable.assign(value if enabled is None else tf.where(enabled, value, variable))
 
         lr = tf.convert_to_tensor(lr, dtype_hint=tf.float64)
-        step = self.variables["step"] + 1
+        with tf.control_dependencies([lr]):  # a step whose batch never comes must not be counted
+            step = self.variables["step"] + 1
         for name, gradient in gradients.items():
             if gradient is None:
                 continue

@@ -19,7 +19,7 @@ from framework.engines.tensorflow.loss_scale import LossScale
 from framework.engines.tensorflow.optimizers import build_optimizer
 from framework.engines.tensorflow.tasks.protocol import Task, Tensors
 from framework.engines.tensorflow.weights import export_weights, import_weights
-from framework.errors import lost_ranks, out_of_memory
+from framework.errors import BrokenBatch, lost_ranks, out_of_memory
 from framework.runs.job import Job
 from framework.runs.weights import check_arrays
 from framework.targets import locate_task
@@ -43,6 +43,8 @@ class Runner:
             self._loss_scale = LossScale() if settings.precision == "float16" else None
         self._handoff: HandOff | None = None
         self._metric_keys: list[str] = []  # known once the step has been traced
+        # The metrics of the current call's steps, end to end. They outlast a batch that fails.
+        self._done = tf.Variable([], False, dtype=self._dtype, shape=tf.TensorShape([None]))
         self._step, self._infer = self._on_replicas(self._train), self._on_replicas(self._outputs)
         self._steps = tf.function(self._loop, autograph=False)
         self._step_by_shape = tf.function(self._step, autograph=False)
@@ -61,14 +63,15 @@ class Runner:
                 # Of one length whatever the count, so that the loop is traced once.
                 count, most = monitor.span(), hardware.steps_per_call or 1
                 rates = [self._job.schedule.rate(step + index) for index in range(most)]
-                table, waited = steps(
-                    batches, tf.constant(step), tf.constant(count), tf.constant(rates, self._dtype)
-                )
-                rows = [
-                    dict(zip(self._metric_keys, r, strict=True)) for r in table.numpy().tolist()
-                ]
+                given = tf.constant(step), tf.constant(count), tf.constant(rates, self._dtype)
+                try:
+                    waited = float(steps(batches, *given))
+                except tf.errors.OpError as error:
+                    if self._rank.count == 1 and explain(error) and (rows := self._rows()):
+                        monitor.advance(rows, 0.0)
+                    raise
                 step += count
-                going = monitor.advance(rows, float(waited))
+                going = monitor.advance(self._rows(), waited)
 
     def infer(self, feed: Stream) -> list[Arrays]:
         with self._batches(feed) as batches:
@@ -90,6 +93,14 @@ class Runner:
         for key, variable in state.items():
             variable.assign(arrays[key])
 
+    def _rows(self) -> list[dict[str, float]]:
+        table = self._done.numpy().reshape(-1, len(self._metric_keys) or 1).tolist()
+        return [dict(zip(self._metric_keys, row, strict=True)) for row in table]
+
+    def _note(self, metrics: Any) -> tf.Tensor:
+        row = self._strategy.experimental_local_results(metrics)[0]
+        return self._done.assign(tf.concat([self._done, row], 0))
+
     def _state(self) -> dict[str, tf.Variable]:
         owners = {name: optimizer.variables for name, optimizer in self.optimizers.items()}
         owners["task"] = self.task.state()
@@ -104,7 +115,8 @@ class Runner:
             yield iter(self._strategy.distribute_datasets_from_function(input_fn))
         except tf.errors.OpError as error:
             if mistake := explain(error):
-                raise mistake from error
+                # Other workers are inside the step by now, so only a lone one can save.
+                raise (BrokenBatch(mistake) if self._rank.count == 1 else mistake) from error
             if self._rank.count > 1 and isinstance(error, _UNREACHABLE):
                 raise lost_ranks(self._rank.index, error.message) from error
             if isinstance(error, tf.errors.ResourceExhaustedError):
@@ -127,12 +139,10 @@ class Runner:
         start: tf.Tensor,
         count: tf.Tensor,
         rates: tf.Tensor,
-    ) -> tuple[tf.Tensor, tf.Tensor]:
-        """Each step's metrics as [count, keys], and the seconds spent waiting for batches."""
+    ) -> tf.Tensor:
+        """Returns the seconds spent waiting for batches."""
 
-        def body(
-            index: tf.Tensor, table: tf.TensorArray, waited: tf.Tensor
-        ) -> tuple[tf.Tensor, tf.TensorArray, tf.Tensor]:
+        def body(index: tf.Tensor, waited: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
             with tf.control_dependencies([index]):
                 asked = tf.timestamp()
             with tf.control_dependencies([asked]):
@@ -142,15 +152,12 @@ class Runner:
             with tf.control_dependencies([waited]):
                 rate = tf.identity(rates[index])
             metrics = self._step(batch, start + index, rate)
-            row = self._strategy.experimental_local_results(metrics)[0]
-            with tf.control_dependencies([row]):
-                return index + 1, table.write(index, row), waited
+            with tf.control_dependencies([self._note(metrics)]):
+                return index + 1, waited
 
-        first = (tf.constant(0), tf.TensorArray(self._dtype, count), tf.constant(0.0, tf.float64))
-        _, table, waited = tf.while_loop(
-            lambda index, *_: index < count, body, first, parallel_iterations=1
-        )
-        return table.stack(), waited
+        self._done.assign(tf.zeros([0], self._dtype))
+        first = (tf.constant(0), tf.constant(0.0, tf.float64))
+        return tf.while_loop(lambda index, _: index < count, body, first, parallel_iterations=1)[1]
 
     def _one_by_one(
         self,
@@ -158,16 +165,16 @@ class Runner:
         start: tf.Tensor,
         count: tf.Tensor,
         rates: tf.Tensor,
-    ) -> tuple[tf.Tensor, float]:
+    ) -> float:
         """`_loop` for batches of several shapes. Taken eagerly, each has a static one for XLA."""
-        rows, waited = [], 0.0
+        self._done.assign(tf.zeros([0], self._dtype))
+        waited = 0.0
         for index in range(int(count)):
             asked = time.perf_counter()
             batch = next(batches)
             waited += time.perf_counter() - asked
-            metrics = self._step_by_shape(batch, start + index, rates[index])
-            rows.append(self._strategy.experimental_local_results(metrics)[0])
-        return tf.stack(rows), waited
+            self._note(self._step_by_shape(batch, start + index, rates[index]))
+        return waited
 
     def _train(self, batch: Tensors, step: tf.Tensor, rate: tf.Tensor) -> tf.Tensor:
         """One replica's step. Returns the metrics of the global batch."""

@@ -1,0 +1,48 @@
+"""`dataset.skip_broken`: doing without the files that cannot be decoded.
+
+The fingerprints stay those of the listing, and every sound training file keeps its row. So a run
+that a broken file has stopped can go on with the setting, and ends as if it had always had it.
+"""
+
+import numpy as np
+
+from framework.data.images import decode_image, read_image_file
+from framework.data.sources.filelist import Paths
+from framework.data.sources.files import FileSource
+from framework.data.sources.survey import survey
+from framework.errors import UserError
+
+
+def with_stand_ins(source: FileSource, skipped: dict[str, str]) -> FileSource:
+    """The next sound file of its class takes a broken file's row. `skipped` gets the causes."""
+    sound = _sound(source, skipped)
+    rows = np.arange(len(source))
+    for label in np.unique(source.labels[~sound]):
+        own = source.labels == label
+        others = np.flatnonzero(sound & own if (sound & own).any() else sound)
+        broken = np.flatnonzero(own & ~sound)
+        rows[broken] = others[np.searchsorted(others, broken) % len(others)]
+    return FileSource(source.files[rows], source.labels[rows], source.classes, source.files)
+
+
+def without_broken(source: FileSource, skipped: dict[str, str]) -> FileSource:
+    """For evaluation, where no file may count twice."""
+    kept = source.take(np.flatnonzero(_sound(source, skipped)))
+    kept.fingerprint = source.fingerprint
+    return kept
+
+
+def _decodes(path: str) -> None:
+    decode_image(read_image_file(path), path)
+
+
+def _sound(source: FileSource, skipped: dict[str, str]) -> np.ndarray:
+    paths = Paths(source.files)
+    broken = survey(paths, _decodes, "Looking for broken files")
+    if len(broken) == len(source):
+        raise UserError(f"None of a split's {len(source):,} files can be used.\n{broken[0]}")
+    for row, message in broken.items():
+        skipped[paths[row]] = message.rpartition("\n")[0].removeprefix(f"{paths[row]} ").rstrip(".")
+    sound = np.ones(len(source), bool)
+    sound[list(broken)] = False
+    return sound

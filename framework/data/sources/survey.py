@@ -1,0 +1,65 @@
+"""Looking at every file of a split once, before training."""
+
+import json
+import os
+from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+from pathlib import Path
+
+from tqdm import tqdm
+
+from framework.data.sources.file_index import kept_beside
+from framework.data.sources.filelist import Paths
+from framework.data.sources.keys import fingerprint_of
+from framework.errors import UserError
+from framework.files import write_text
+
+FEWEST_REMEMBERED = 1000  # files
+_AT_ONCE = 1024
+
+
+def survey(paths: Sequence[str], look: Callable[[str], object], title: str) -> dict[int, str]:
+    """The message of each row for which `look` raises a `UserError`.
+
+    Of a large list that has been surveyed before, only those rows are looked at again.
+    """
+    note = _note(paths, look.__name__)
+    with suppress(OSError, ValueError, TypeError, IndexError):
+        if note:
+            return _complaints(paths, json.loads(note.read_bytes()), look, title)
+    found = _complaints(paths, range(len(paths)), look, title)
+    with suppress(OSError):
+        if note:
+            write_text(note, json.dumps(list(found)))
+    return found
+
+
+def _note(paths: Sequence[str], purpose: str) -> Path | None:
+    if not isinstance(paths, Paths) or len(paths) < FEWEST_REMEMBERED:
+        return None
+    columns = (paths.files.column(name) for name in ("order", "size", "identity"))
+    return kept_beside(paths.files, fingerprint_of(purpose, *columns))
+
+
+def _complaints(
+    paths: Sequence[str], rows: Sequence[int], look: Callable[[str], object], title: str
+) -> dict[int, str]:
+    def complaint(row: int) -> str | None:
+        try:
+            look(paths[row])
+        except UserError as error:
+            return str(error)
+        return None
+
+    found: dict[int, str] = {}
+    with (
+        ThreadPoolExecutor(os.cpu_count(), thread_name_prefix="survey") as pool,
+        tqdm(desc=title, total=len(rows), delay=2, leave=False, mininterval=1) as bar,
+    ):
+        for first in range(0, len(rows), _AT_ONCE):
+            some = rows[first : first + _AT_ONCE]
+            answers = zip(some, pool.map(complaint, some), strict=True)
+            found |= {row: message for row, message in answers if message}
+            bar.update(len(some))
+    return found
