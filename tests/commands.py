@@ -57,12 +57,12 @@ def folder_of(done):
     return Path(done.stdout.splitlines()[-1])
 
 
-def wait_for_step(process, folder, step):
+def wait_for_step(process, folder, step, pause=0.01):
     deadline = time.monotonic() + 600
     while max(series(folder), default=0) < step:
-        assert process.poll() is None, process.logs[1].read_text()[-6000:]
+        assert process.poll() is None or step in series(folder), process.logs[1].read_text()[-6000:]
         assert time.monotonic() < deadline
-        time.sleep(0.01)
+        time.sleep(pause)
 
 
 def series(folder, key="train/loss"):

@@ -1,13 +1,24 @@
+import io
+
 import numpy as np
 import pytest
+from PIL import Image, PngImagePlugin
 
 from framework.augment.policy import build_policy
 from framework.data.feed import Feed
 from framework.data.graph_support import check_graph_feed
 from framework.data.source import InFiles, InMemory
 from framework.errors import UserError
+from tests.data.sources.layouts import encoded, noise
 
 MEMORY = InMemory(np.zeros((1, 2, 2, 3), np.uint8), np.zeros(1, np.int64))
+TURNED = PngImagePlugin.PngInfo()
+TURNED.add_itxt("XML:com.adobe.xmp", '<x tiff:Orientation="6"/>')
+
+
+def saved(mode, file_format, **options):
+    Image.new(mode, (4, 4)).save(buffer := io.BytesIO(), file_format, **options)
+    return buffer.getvalue()
 
 
 class Stored:
@@ -30,9 +41,24 @@ def test_a_callable_is_refused_by_name():
         check(MEMORY, [{"_target_": "numpy.sqrt"}])
 
 
-def test_the_first_file_of_another_format_is_named():
-    with pytest.raises(UserError, match=r"c\.tif is a \.tif file.\nUse loader=host"):
-        check(InFiles(["a.JPEG", "b.png", "c.tif"], np.zeros(3, np.int64)))
+@pytest.mark.parametrize(
+    ("odd", "cause"),
+    [
+        (encoded(noise(4, 4, 3), "TIFF"), "by loader=graph: it is a TIFF file"),
+        (saved("CMYK", "JPEG"), "by loader=graph: it is a CMYK JPEG"),
+        (saved("RGB", "PNG", pnginfo=TURNED), "by loader=graph: it is a PNG with its orientation"),
+        (b"<html>", ": its content is in no known image format"),
+    ],
+    ids=["tiff", "cmyk", "xmp", "text"],
+)
+def test_a_file_is_refused_by_its_content_before_training(odd, cause, tmp_path):
+    files = {"a.JPEG": saved("P", "PNG"), "b.bmp": saved("L", "JPEG"), "c.jpg": odd, "d.jpg": odd}
+    for name, data in files.items():
+        (tmp_path / name).write_bytes(data)
+    paths = [str(tmp_path / name) for name in files]
+    check(InFiles(paths[:2], np.zeros(2, np.int64)))
+    with pytest.raises(UserError, match=rf"(?s)c\.jpg cannot be decoded ?{cause}.*\n1 more"):
+        check(InFiles(paths, np.zeros(4, np.int64)))
 
 
 @pytest.mark.parametrize("storage", [None, MEMORY, InFiles(["a.jpg"], np.zeros(1, np.int64))])

@@ -104,6 +104,23 @@ def test_a_broken_file_is_named(data):
         decode_image(data, "cats/7.jpg")
 
 
+@pytest.mark.filterwarnings("ignore::PIL.Image.DecompressionBombWarning")
+@pytest.mark.parametrize("side", [13_300, 60_000])
+def test_a_huge_image_is_refused_by_its_header(side):
+    jpeg, sizes = encoded(noise(8, 9, 3)), struct.pack(">HH", 8, 9)
+    jpeg = jpeg.replace(b"\x11\x08" + sizes, b"\x11\x08" + struct.pack(">HH", side, side))
+    for data in (jpeg, f"P5 {side} {side} 255 ".encode()):
+        with pytest.raises(UserError, match=r"huge cannot .* than the limit of 175,000,000"):
+            images.open_image(data, "huge")
+
+
+def test_a_huge_file_is_refused_unread(tmp_path):
+    with (tmp_path / "huge.jpg").open("wb") as file:
+        file.truncate(2**40)
+    with pytest.raises(UserError, match=r"huge\.jpg cannot be read: .* limit of 2 GiB"):
+        images.read_image_file(str(tmp_path / "huge.jpg"))
+
+
 @pytest.mark.filterwarnings("error")
 def test_real_files_of_every_format_agree_with_pillow(shared_data):
     files = [*(shared_data / "formats").rglob("*.*"), *(shared_data / "photos").glob("*/*")]

@@ -1,15 +1,21 @@
 """Whole runs in the test's own process. Each engine's `test_runner.py` imports all of these."""
 
+import json
+import resource
+import shutil
+from pathlib import Path
+
 import numpy as np
 import pytest
 from PIL import Image
 
 import framework
 from framework.evaluation.knn import knn_accuracy
-from framework.runs.checkpoints import load_checkpoint
+from framework.runs.checkpoints import load_checkpoint, newest_first
 from framework.runs.job import prepare
 from framework.runs.weights import read_weights
 from tests.commands import TINY, assert_same_bits, result, series, weights
+from tests.released.make import PAUSED_AT, RECIPE, RELEASED, command_for, probe_images
 
 
 @pytest.fixture
@@ -107,11 +113,64 @@ def test_unlabelled_photos_train_without_a_head(settings, photos):
     assert all(name.startswith("encoder.") for name in weights(done.folder))
 
 
-def test_a_broken_file_is_named(train, photos, tmp_path):
-    (tmp_path / "photos" / "3.jpg").write_bytes(b"\xff\xd8 not a picture")
-    with pytest.raises(framework.UserError, match=r"3\.jpg"):
-        train(*photos, "run_dir=run")
-    assert result(tmp_path / "run")["status"] == "failed"
+def test_a_broken_file_saves_the_run_which_goes_on_by_skipping_it(train, settings, photos):
+    command = (*photos, "batch_size=2", "steps=8", "hardware.steps_per_call=4")
+    batches = list(framework.batches(settings(*command, "dataset.eval_split=none")))
+    paths = prepare(settings(*command, "dataset.eval_split=none")).feed("train").source.files
+    broken = Path(paths[int(batches[5]["id"][1])].path)  # inside the second call
+    broken.write_bytes(broken.read_bytes()[:-200])
+    named = rf"(?s){broken.name} cannot be decoded.*saved at step 5.*dataset.skip_broken=true"
+    with pytest.raises(framework.UserError, match=named):
+        train(*command, "run_dir=stopped")
+    assert (result("stopped")["status"], result("stopped")["step"]) == ("failed", 5)
+    assert list(series("stopped")) == [1, 2, 3, 4, 5]
+    for name in ("stopped", "unbroken"):
+        train(*command, f"run_dir={name}", "dataset.skip_broken=true")
+    assert_same_bits("stopped", "unbroken")
+    skipped = json.loads(Path("stopped/skipped.json").read_text())
+    assert (skipped["count"], list(skipped["files"])) == (1, [str(broken)])
+
+
+def test_a_moved_run_goes_on_with_moved_data_but_not_with_changed_data(train, photos, tmp_path):
+    unbroken = train(*photos, "run_dir=unbroken").folder
+    train(*photos, "run_dir=here", "stop_after=1")
+    shutil.move("here", "there")
+    shutil.move("photos", "pictures")
+    moved = (*photos, "dataset.path=pictures", "run_dir=there")
+    shutil.copy("pictures/0.jpg", "pictures/new.jpg")
+    with pytest.raises(framework.UserError, match="The dataset has changed since the run in"):
+        train(*moved)
+    Path("pictures/new.jpg").unlink()
+    assert_same_bits(train(*moved).folder, unbroken)
+
+
+def test_a_full_disk_and_a_damaged_checkpoint_lose_nothing_that_was_saved(train, caplog):
+    command = ("steps=6", "checkpoint_every=1")
+    unbroken = train(*command, "run_dir=unbroken").folder
+    newest = newest_first(train(*command, "run_dir=run", "stop_after=3").folder)[0]
+    before = sorted(newest.parent.iterdir())
+    limits = resource.getrlimit(resource.RLIMIT_FSIZE)
+    resource.setrlimit(resource.RLIMIT_FSIZE, (newest.stat().st_size // 2, limits[1]))
+    try:
+        with pytest.raises(framework.RunError, match=r"cannot be written.*\nMake room"):
+            train(*command, "run_dir=run")
+    finally:
+        resource.setrlimit(resource.RLIMIT_FSIZE, limits)
+    assert sorted(newest.parent.iterdir()) == before
+    newest.write_bytes(newest.read_bytes()[:-1] + b"!")
+    assert_same_bits(train(*command, "run_dir=run").folder, unbroken)
+    assert f"{newest} is damaged" in caplog.text
+
+
+def test_a_run_of_format_1_opens_and_resumes(engine, features_of, tmp_path):
+    stored = Path(shutil.copytree(RELEASED / engine, tmp_path / "run"))
+    expected = json.loads((RELEASED / f"{engine}.json").read_text())
+    features = features_of(framework.load(stored, engine=engine), probe_images())
+    np.testing.assert_allclose(features, expected["features"], atol=1e-9)
+    done = framework.run(framework.compose(RECIPE, [*command_for(engine), f"run_dir={stored}"]))
+    assert done.status == "finished"
+    assert json.loads((stored / "environment.json").read_text())["resumes"][0]["step"] == PAUSED_AT
+    np.testing.assert_allclose(list(series(stored).values()), expected["losses"], rtol=1e-6)
 
 
 def test_dropout_in_a_users_encoder_resumes_exactly(train):

@@ -1,21 +1,20 @@
-"""A recipe that gets SIGKILL once it has logged a step: `python -m … STEP RECIPE OVERRIDES…`."""
+"""A recipe that gets SIGKILL while it saves a step: `python -m … STEP RECIPE OVERRIDES…`."""
 
 import os
 import runpy
 import signal
 import sys
-
-from framework.runs.metrics import MetricsLog
+from pathlib import Path
 
 if __name__ == "__main__":
     last, recipe = int(sys.argv.pop(1)), sys.argv.pop(1)
-    add = MetricsLog.add
+    write = Path.write_bytes
 
-    def add_then_die(log, step, metrics):
-        new = add(log, step, metrics)
-        if step == last:
-            os.kill(os.getpid(), signal.SIGKILL)
-        return new
+    def write_half_and_die(path, data):
+        if f"step-{last:09d}" not in path.name:
+            return write(path, data)
+        write(path, data[: len(data) // 2])
+        os.kill(os.getpid(), signal.SIGKILL)
 
-    MetricsLog.add = add_then_die
+    Path.write_bytes = write_half_and_die
     runpy.run_module(f"recipes.{recipe}", run_name="__main__")

@@ -136,5 +136,6 @@ def test_a_broken_file_on_any_rank_is_named_without_a_traceback(tmp_path):
     broken = feed.source.storage().paths.index(str(tmp_path / "photos" / "5.png"))
     rows = (batch_rows(NUMPY, replace(feed, seed=seed), np.array(2)).id for seed in range(100))
     seed = next(seed for seed, ids in enumerate(rows) if broken in ids[2:])  # rank 1's half
-    done = run(*overrides, f"seed={seed}", cwd=tmp_path, status=2)
+    done = run(*overrides, f"seed={seed}", "run_dir=run", cwd=tmp_path, status=2)
     assert "5.png" in done.stderr and "Traceback" not in done.stderr
+    assert "saved at step 2" in done.stderr and result(tmp_path / "run")["step"] == 2

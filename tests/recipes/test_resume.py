@@ -19,6 +19,7 @@ from tests.commands import (
     start,
     wait_for_step,
 )
+from tests.faults import survive
 from tests.recipes import many_runs
 from tests.recipes.cases import all_cases
 from tests.wandb_files import read_run
@@ -83,20 +84,28 @@ def test_a_finished_run_is_only_shown_again(unbroken, command):
 
 
 @pytest.mark.parametrize("case", all_cases(), ids=str)
-def test_every_recipe_resumes_bit_for_bit_after_sigkill(case, engine, tmp_path):
+def test_every_recipe_resumes_bit_for_bit_after_sigkill_during_a_save(case, engine, tmp_path):
     command = [case.recipe, *case.tiny, *case.stateful, f"engine={engine}", "steps=24"]
     command.append(f"checkpoint_every={EVERY}")
-    killer = (sys.executable, "-m", "tests.recipes.killed", "17")
+    killer = (sys.executable, "-m", "tests.recipes.killed", str(3 * EVERY))
     run(*command, "run_dir=killed", command=killer, cwd=tmp_path, status=-signal.SIGKILL)
     folder = tmp_path / "killed"
-    assert (result(folder)["step"], max(series(folder))) == (2 * EVERY, 17)
+    assert (result(folder)["step"], max(series(folder))) == (2 * EVERY, 3 * EVERY)
+    assert len(list(folder.rglob("*.partial"))) == 1
     both = [[*command, f"run_dir={name}"] for name in ("killed", "unbroken")]
     run(command=many_runs.command(both), cwd=tmp_path)
     assert json.loads((folder / "environment.json").read_text())["resumes"][0]["step"] == 2 * EVERY
     assert_same_bits(folder, tmp_path / "unbroken")
+    assert not list(folder.rglob("*.partial"))
 
 
-def test_sigkill_and_sigterm_change_no_bit(unbroken, command, tmp_path):
+def test_the_fault_script_in_short(tmp_path):
+    case = next(case for case in all_cases() if case.recipe == "seq2seq")
+    assert len(survive(case, "lightning", kills=2, seed=0, cwd=tmp_path).steps) == 2
+
+
+def test_sigkill_and_a_pausing_signal_change_no_bit(unbroken, command, engine, tmp_path):
+    pausing = {"lightning": signal.SIGTERM, "tensorflow": signal.SIGINT}[engine]
     folder = tmp_path / "outputs" / "simclr" / folder_of(unbroken).name
     command = (*command, "loader.threads=4", "tracker=wandb")
 
@@ -111,8 +120,8 @@ def test_sigkill_and_sigterm_change_no_bit(unbroken, command, tmp_path):
 
     preempted = start(*command, cwd=tmp_path)
     wait_for_step(preempted, folder, reached + 10)
-    preempted.terminate()
-    paused = finish(preempted, 128 + signal.SIGTERM)
+    preempted.send_signal(pausing)
+    paused = finish(preempted, 128 + pausing)
     assert re.match(rf"Resuming from step \d+ of {STEPS}", paused.stdout)
     assert folder_of(paused) == folder
     assert (result(folder)["status"], result(folder)["step"]) == ("paused", max(series(folder)))

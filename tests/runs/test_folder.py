@@ -52,6 +52,14 @@ def test_what_changes_the_result_changes_the_folder(override):
     assert name(compose(override)) != name(compose())
 
 
+def test_an_unfinished_run_on_other_data_is_pointed_out(caplog):
+    (first := take()).release()
+    take("seed=1", "dataset.limit=500").release()
+    assert not caplog.text
+    take("dataset.limit=500").release()
+    assert f"{first.path} is an unfinished run with these settings, but the dataset" in caplog.text
+
+
 def test_where_and_how_a_run_happens_does_not():
     overrides = ["hardware=cpu", "hardware.devices=2", "loader=host", "loader.threads=3"]
     overrides += ["tracker=wandb", "log_every=3", "checkpoint_every=5", "stop_after=2"]

@@ -39,6 +39,7 @@ def json_lines(make):
     "files",
     [
         {"train.en": "\ufeff" + "\r\n".join(EN), "train.de.gz": "\n".join(DE) + "\n"},
+        {"train.en": "\r".join(EN), "train.de.gz": "\r\n".join(DE).encode("utf-16")},
         {"train.tsv": "".join(f"{a}\t{b}\tcredit\n" for a, b in zip(EN, DE, strict=True)) + "\n"},
         {"train.tsv.gz": "DE\ten\n" + "".join(f"{b}\t{a}\n" for a, b in zip(EN, DE, strict=True))},
         {"train.jsonl": json_lines(lambda a, b: {"de": b, "en": a})},
@@ -61,8 +62,8 @@ def test_every_layout_gives_the_same_pairs(files, tmp_path):
         ),
         ({"train.en": "", "train.de": ""}, r"train.en is empty"),
         ({"train.en": "a\nb\n", "train.de": b"x\ngr\xfcn\n"}, r"train.de, line 2: the byte 0xfc"),
-        ({"train.en": "a\n".encode("utf-16"), "train.de": "x\n"}, r"train.en, line 1: .*UTF-16"),
-        ({"train.en": "a\rb\r", "train.de": "x\ry\r"}, r"train.en, line 1: carriage returns"),
+        ({"train.en": "a\n".encode("utf-16-le"), "train.de": "x\n"}, r"line 1: .*byte order mark"),
+        ({"train.en": "a\n".encode("utf-16")[:-1], "train.de": "x\n"}, r"en is damaged UTF-16"),
         ({"train.en": gzip.compress(b"a\n" * 99)[:-9], "train.de": "x"}, r"train.en is damaged"),
         ({"train.en": "a\n"}, r"train.en has no train.de"),
         ({"train.tsv": "a\tx\nb\ty\tz\n"}, r"train.tsv, line 2: it has 3"),

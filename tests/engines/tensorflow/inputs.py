@@ -62,10 +62,12 @@ def column(batches, key):
     return np.concatenate([batch[key] for batch in batches])
 
 
-def complaint(feed, name="graph"):
-    """The message for the user, from a feed that must fail."""
+def complaint(feed, name="graph", damage=lambda: None):
+    """The message for the user, from a feed that fails once it has passed its checks."""
+    batches = dataset(feed, name)
+    damage()
     with pytest.raises(tf.errors.OpError) as caught:
-        load(feed, name)
+        list(batches)
     error = explain(caught.value)
     assert error is not None, caught.value.message
     return str(error)

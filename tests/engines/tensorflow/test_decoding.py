@@ -1,4 +1,5 @@
 import io
+from contextlib import nullcontext
 from pathlib import Path
 
 import numpy as np
@@ -10,6 +11,7 @@ from framework.augment.policy import build_policy
 from framework.data.feed import Feed
 from framework.data.images import decode_image
 from framework.engines.tensorflow.decoding import decode, measure
+from framework.errors import UserError
 from tests.augment.reference import assert_conforms, op, picture
 from tests.engines.tensorflow.inputs import Files, complaint, load
 
@@ -77,6 +79,9 @@ def test_real_files_give_the_host_loaders_picture_or_are_refused(shared_data):
     others = {path.name for path in paths if path.suffix not in (".jpg", ".png")}
     assert len(paths) - len(refused) > 150
     assert refused == others | {"pil_sample_cmyk.jpg"}
+    for path in paths:
+        with pytest.raises(UserError, match=path.name) if path.name in refused else nullcontext():
+            Feed.one_pass(Files([path]), POLICY, 1).check_loader("graph")
 
 
 def test_misnamed_and_turned_files_are_cropped_as_on_the_host(tmp_path):
@@ -99,8 +104,8 @@ def test_an_orientation_that_only_pillow_can_read_is_refused():
 @pytest.mark.parametrize("data", [encoded("JPEG", "CMYK"), None], ids=["cmyk", "missing"])
 def test_a_refused_file_is_named_even_when_its_whole_batch_fails(data, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    if data:
-        Path("odd.jpg").write_bytes(data)
-    message = complaint(Feed(Files(["odd.jpg"]), POLICY, batch_size=2, stop=1))
+    (odd := Path("odd.jpg")).write_bytes(encoded("JPEG"))
+    feed = Feed(Files([odd]), POLICY, batch_size=2, stop=1)
+    message = complaint(feed, damage=lambda: odd.write_bytes(data) if data else odd.unlink())
     assert message.startswith(f"{tmp_path / 'odd.jpg'} cannot be decoded by loader=graph")
     assert "use loader=host" in message

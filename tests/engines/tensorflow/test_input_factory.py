@@ -95,8 +95,8 @@ def test_a_broken_file_is_named(name, kept, tmp_path):
     folder.mkdir()
     source = write_pngs([picture(40, 40)] * 4, folder)
     broken = folder / "3.png"
-    broken.write_bytes(broken.read_bytes()[:kept])
-    message = complaint(Feed.one_pass(source, PLAIN, batch_size=3), name)
+    feed = Feed.one_pass(source, PLAIN, batch_size=3)
+    message = complaint(feed, name, lambda: broken.write_bytes(broken.read_bytes()[:kept]))
     assert message.startswith(f"{broken} cannot be decoded")
     assert len(message.splitlines()) == 2
 
@@ -104,9 +104,9 @@ def test_a_broken_file_is_named(name, kept, tmp_path):
 @both_loaders
 def test_a_broken_file_is_named_from_inside_a_compiled_distributed_step(name, tmp_path):
     source = write_pngs([picture(4, 4)] * 4, tmp_path)
-    (tmp_path / "2.png").write_text("not a picture")
     strategy = tf.distribute.MirroredStrategy(["CPU:0", "CPU:1"])
     input_fn = make_input_fn(Feed.one_pass(source, PLAIN, 2), LoaderSettings(name=name, threads=1))
+    (tmp_path / "2.png").write_text("not a picture")
     iterator = iter(strategy.distribute_datasets_from_function(input_fn))
     step = tf.function(lambda batches: strategy.gather(next(batches)["id"], 0), autograph=False)
     assert step(iterator).numpy().tolist() == [0, 1]

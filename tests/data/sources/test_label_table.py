@@ -1,0 +1,104 @@
+import unicodedata
+
+import pytest
+
+from framework.errors import UserError
+from tests.data.sources.layouts import labels_by_name, open_set, write_images
+
+LABELS = {"a 1.jpg": "cat", "b,2.JPG": "dog", "café [3].png": "cat", "deep/d=4.jpg": "émeu"}
+EXPECTED = {"a 1.jpg": 0, "b,2.JPG": 1, "café [3].png": 0, "deep/d=4.jpg": 2}
+
+
+def table(row="{name};{label}", head="file;label\n", name=str):
+    return head + "".join(row.format(name=name(k), label=v) + "\n" for k, v in LABELS.items())
+
+
+def opened(tmp_path, text, names=LABELS, **more):
+    root = write_images(tmp_path / "images", names)
+    (tmp_path / "labels.csv").write_bytes(text if isinstance(text, bytes) else text.encode())
+    more = {"labels": str(tmp_path / "labels.csv"), "holdout": 0} | more
+    return open_set("folder", tmp_path, root, **more), root
+
+
+FORMS = {
+    "commas": table('"{name}",{label}', "file,label\n"),
+    "semicolons": table(),
+    "tabs in UTF-16": table("{name}\t{label}", "file\tlabel\n").encode("utf-16"),
+    "a mark, and Windows": "\ufeff" + table().replace("\n", "\r\n"),
+    "an old Mac": table().replace("\n", "\r"),
+    "titles": table(head="sep=;\nOur animals;\nExported;2024-01-05\n;\nfile;label\n"),
+    "a title and no headings": table(head="Our animals\n"),
+    "empty rows and columns": table(";{name};{label};;\n;;;;\n", ";file;label;;\n"),
+    "no headings": table(head=""),
+    "no extensions": table(name=lambda name: name.rpartition(".")[0]),
+    "base names": table(name=lambda name: name.rpartition("/")[2]),
+    "another machine's paths": table(name=lambda name: "C:\\pets\\" + name.replace("/", "\\")),
+    "decomposed accents": unicodedata.normalize("NFD", table()),
+    "the label first, and spaces": table(" {label} ; {name} ", "Tier; Datei\n"),
+    "further columns": table("7;{name};seen;{label}", ";Image;Note;Class\n"),
+    "a repeated row": table() + "a 1;cat\n",
+}
+
+
+@pytest.mark.parametrize("form", FORMS)
+def test_every_form_gives_the_clean_tables_labels(form, tmp_path):
+    splits, root = opened(tmp_path, FORMS[form])
+    assert splits.train.classes == ("cat", "dog", "émeu")
+    assert labels_by_name(splits.train, root) == EXPECTED
+    assert splits.train.fingerprint == opened(tmp_path, table())[0].train.fingerprint
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        (table() + "gone.jpg;cat\n", r"line 6: there is no image 'gone.jpg'"),
+        (table(head="file;label\ngone.jpg;cat\n"), r"line 2: there is no image 'gone.jpg'"),
+        (table() + "7;cat\n", r"line 6: .* dropped leading zeros"),
+        (table() + "a 1.jpg;dog\n", r"lines 2 and 6 give a 1.jpg different labels"),
+        (table() + "a 1.jpg;cat;dog\n", r"line 6: it has more cells"),
+        (table("{name};{label};4", "file;kind;legs\n"), r"dataset.label_key to one of: kind, legs"),
+        (table("{name};"), r"names images, but no labels"),
+        ("x.jpg,cat\n", r"has no column with the names of images"),
+        ("", r"has no column with the names of images"),
+        (table().encode("cp1252"), r"line 4: the byte 0xe9 .* is not UTF-8"),
+    ],
+    ids=range(10),
+)
+def test_a_table_that_cannot_be_trusted_is_explained(text, message, tmp_path):
+    with pytest.raises(UserError, match=message):
+        opened(tmp_path, text)
+
+
+@pytest.mark.parametrize("key", ["Kind", "2"])
+def test_the_label_column_can_be_chosen(key, tmp_path):
+    splits, root = opened(tmp_path, table("{name};{label};4", "file;kind;legs\n"), label_key=key)
+    assert labels_by_name(splits.train, root) == EXPECTED
+
+
+def test_a_competitions_numbers(tmp_path):
+    names = [f"{split}/{number}.png" for split in ("train", "test") for number in range(12)]
+    text = ",id,label\n" + "".join(f"{n},{11 - n},{n}\n" for n in range(12))
+    splits, root = opened(tmp_path, text, names)
+    assert splits.eval is None
+    assert labels_by_name(splits.train, root) == {f"train/{11 - n}.png": n for n in range(12)}
+
+
+def test_split_folders_share_the_table(tmp_path, caplog):
+    names = ["Train/1.jpg", "Train/2.jpg", "Train/3.jpg", "valid/1.jpg"]
+    splits, root = opened(tmp_path, "Train/1,a\nTrain/2,b\nTrain/3,\nvalid/1,b\n", names)
+    assert labels_by_name(splits.train, root) == {"Train/1.jpg": 0, "Train/2.jpg": 1}
+    assert labels_by_name(splits.eval, root) == {"valid/1.jpg": 1}
+    assert "as without a label: 3.jpg" in caplog.text
+    with pytest.raises(UserError, match=r"'1' could be any of Train/1.jpg, valid/1.jpg"):
+        opened(tmp_path, "1,a\n2,b\n", names)
+
+
+def test_rows_of_missing_images_can_be_skipped(tmp_path):
+    splits, root = opened(tmp_path, table() + "gone.jpg;cat\n", skip_broken=True)
+    assert labels_by_name(splits.train, root) == EXPECTED
+    assert list(splits.skipped) == [f"{tmp_path / 'labels.csv'}, line 6: gone.jpg"]
+
+
+def test_other_datasets_refuse_a_table(tmp_path):
+    with pytest.raises(UserError, match=r"dataset\.labels is for dataset=folder"):
+        open_set("digits", tmp_path, labels="labels.csv")

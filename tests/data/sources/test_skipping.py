@@ -1,0 +1,67 @@
+from pathlib import Path
+
+import pytest
+
+from framework.data.sources import skipping, survey
+from framework.data.subsets import balanced_subset
+from framework.errors import UserError
+from tests.data.sources.layouts import class_files, open_set, write_images
+
+
+@pytest.fixture
+def root(tmp_path):
+    names = class_files("ab", 5, "train/") + class_files("ab", 3, "val/")
+    return write_images(tmp_path / "set", names)
+
+
+def cut(path):
+    path.write_bytes(path.read_bytes()[:-40])
+
+
+def paths(source):
+    return list(source.storage().paths)
+
+
+def test_broken_files_are_counted_and_sound_ones_keep_their_rows(root, tmp_path, caplog):
+    cut(root / "train/a/1.jpg")
+    cut(root / "val/b/2.jpg")
+    listed = open_set("folder", tmp_path, root)
+    (root / "train/b/empty.jpg").touch()
+    (root / "val/a/gone.jpg").symlink_to("nowhere")
+    splits = open_set("folder", tmp_path, root, skip_broken=True)
+
+    names = ["train/a/1.jpg", "train/b/empty.jpg", "val/a/gone.jpg", "val/b/2.jpg"]
+    assert list(splits.skipped) == [str(root / name) for name in names]
+    assert splits.skipped[str(root / names[1])] == "cannot be read: it is empty"
+    assert "Skipping 4 broken file(s)" in caplog.text
+    pairs = zip(paths(listed.train), paths(splits.train), strict=True)
+    ((broken, stand_in),) = [(Path(a), Path(b)) for a, b in pairs if a != b]
+    assert broken == root / names[0] and stand_in.parent == broken.parent
+    assert paths(splits.eval) == [x for x in paths(listed.eval) if x != str(root / names[3])]
+    for view in (lambda x: x.train, lambda x: x.eval, lambda x: balanced_subset(x.train, 0.8)):
+        assert view(splits).fingerprint == view(listed).fingerprint
+
+
+def test_a_later_start_looks_only_at_the_broken_files(root, tmp_path, monkeypatch):
+    monkeypatch.setattr(survey, "FEWEST_REMEMBERED", 1)
+    cut(root / "train/a/1.jpg")
+    first = open_set("folder", tmp_path, root, skip_broken=True)
+    read, original = [], skipping.read_image_file
+    monkeypatch.setattr(skipping, "read_image_file", lambda x: read.append(x) or original(x))
+    second = open_set("folder", tmp_path, root, skip_broken=True)
+    assert read == list(first.skipped) and paths(second.train) == paths(first.train)
+
+    late = Path(paths(second.train)[0])  # its size stays, so only reading it tells
+    late.write_bytes(bytes(late.stat().st_size))
+    with pytest.raises(UserError, match=late.name):
+        second.train[0]
+    assert str(late) in open_set("folder", tmp_path, root, skip_broken=True).skipped
+
+
+def test_mistakes(root, tmp_path):
+    with pytest.raises(UserError, match="is for folders of image files"):
+        open_set("digits", tmp_path, skip_broken=True)
+    for path in root.glob("val/*/*"):
+        cut(path)
+    with pytest.raises(UserError, match="None of a split's 6 files can be used"):
+        open_set("folder", tmp_path, root, skip_broken=True)
