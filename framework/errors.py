@@ -31,6 +31,11 @@ def listed(names: Sequence[str]) -> str:
     return ", ".join(names[:5]) + (f" and {len(names) - 5} more" if len(names) > 5 else "")
 
 
+def install_hint(extra: str | None) -> str:
+    """With Tandem installed, from a checkout or not, pip adds only what the extra brings."""
+    return f"Run: pip install 'tandem-recipes{f'[{extra}]' if extra else ''}'"
+
+
 def unreadable(path: str, cause: str | None) -> UserError:
     return UserError(f"{path} cannot be read: {cause}.\nReplace or remove it.")
 

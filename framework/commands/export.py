@@ -30,7 +30,7 @@ from framework.config.values import require
 from framework.engines import engine_module
 from framework.engines.exporting import SAVED_MODEL_NOTES, Subject
 from framework.engines.protocol import Arrays
-from framework.errors import RunError, UserError
+from framework.errors import RunError, UserError, install_hint
 from framework.files import PARTIAL_SUFFIX
 from framework.runs.loading import build_trained
 from framework.runs.weights import PortableWeights
@@ -84,10 +84,7 @@ def _check_possible(settings: ExportSettings, kind: str) -> None:
         require(settings.direction == "a2b", "direction", settings.direction, "it with a CycleGAN")
     needed = ("onnx", "onnxscript", "onnxruntime") if settings.format == "onnx" else ()
     if missing := [name for name in needed if importlib.util.find_spec(name) is None]:
-        raise UserError(
-            f"format=onnx needs {' and '.join(missing)}.\n"
-            "In Tandem's checkout, run: pip install '.[export]'"
-        )
+        raise UserError(f"format=onnx needs {' and '.join(missing)}.\n" + install_hint("export"))
 
 
 def _path(settings: ExportSettings, weights: PortableWeights | None) -> Path:

@@ -1,5 +1,6 @@
 """The command line of `recipes.check`, which takes the settings of a training recipe."""
 
+import re
 import sys
 from pathlib import Path
 from typing import Any, NoReturn
@@ -8,6 +9,7 @@ from hydra._internal.utils import get_args_parser
 
 from framework.config.compose import compose
 from framework.config.entrypoint import command
+from framework.config.schemas import known_keys
 from framework.data.sources.folder import named_splits
 from framework.data.sources.scanning import subfolders
 from framework.errors import UserError, complain
@@ -39,12 +41,22 @@ def recipe_for(overrides: list[str], config_dir: str | None = None) -> str:
             )
         return given["recipe"]
     # If none takes them all, the one that takes the dataset will say best what is wrong.
-    for tried in (overrides, [f"{key}={given[key]}" for key in _CHOICES if key in given]):
+    chosen = [f"{key}={given[key]}" for key in _CHOICES if key in given]
+    for tried in filter(None, (overrides, chosen)):
         for recipe in _RECIPES:
+            if not _may_fit(recipe, tried):
+                continue
             if settings := _composed(recipe, tried, config_dir):
                 unlabelled = recipe == "classify" and _has_no_labels(settings)
                 return "simclr" if unlabelled and _composed("simclr", tried, config_dir) else recipe
     return _RECIPES[0]
+
+
+def _may_fit(recipe: str, overrides: list[str]) -> bool:
+    """Composing takes a while, so a recipe that lacks a setting is not tried."""
+    known = {key.partition(".")[0] for key in known_keys(recipe)} | {*_CHOICES, "hydra"}
+    roots = (re.match(r"\w*", override) for override in overrides)
+    return all(root[0] in known for root in roots if root and root[0])
 
 
 def _composed(recipe: str, overrides: list[str], config_dir: str | None) -> Any:
@@ -58,6 +70,8 @@ def _has_no_labels(settings: Any) -> bool:
     dataset = settings.dataset
     if not dataset.labelled or dataset.label_key == "none":
         return True
+    if dataset.labels:
+        return False
     root = Path(dataset.path or "").expanduser()
     if not (dataset._target_.endswith(".folder.Folder") and dataset.path and root.is_dir()):
         return False

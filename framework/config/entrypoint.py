@@ -1,5 +1,6 @@
 """The command line that all recipes share: Hydra, messages and exit statuses."""
 
+import gc
 import os
 import select
 import signal
@@ -127,6 +128,7 @@ def _under_hydra(
         # To list a group, Hydra copies all schemas, which takes seconds. Listing changes none.
         store: Any = ConfigStore.instance()
         store.__deepcopy__ = lambda memo: store
+        gc.disable()  # the process ends once it has answered
     os.environ["HYDRA_FULL_ERROR"] = "1"  # raise; else Hydra prints the error and exits with 1
     with tempfile.TemporaryDirectory(prefix="tandem-") as scratch, explained(recipe):
         # A sweeper insists on a folder of its own.

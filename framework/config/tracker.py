@@ -3,9 +3,9 @@
 from dataclasses import dataclass, field
 from importlib.util import find_spec
 
-from framework.errors import UserError
+from framework.errors import UserError, install_hint
 
-_INSTALL = {"wandb": "pip install .", "tensorboard": "pip install '.[tensorboard]'"}
+_EXTRAS = {"wandb": None, "tensorboard": "tensorboard"}
 _MODES = ("online", "offline")
 _NOT_IN_PROJECT = "/\\#?%:"
 
@@ -25,7 +25,7 @@ def check_tracker(settings: TrackerSettings) -> None:
     """Refuse settings that cannot work, without importing the tracker's library."""
     if settings.name == "none":
         return
-    if settings.name not in _INSTALL:
+    if settings.name not in _EXTRAS:
         raise UserError(
             f"tracker.name={settings.name} is not a tracker.\n"
             "Use tracker=none, tracker=wandb or tracker=tensorboard."
@@ -33,7 +33,7 @@ def check_tracker(settings: TrackerSettings) -> None:
     if find_spec(settings.name) is None:
         raise UserError(
             f"tracker={settings.name} needs the {settings.name} package, which is not installed.\n"
-            f"In the checkout, run: {_INSTALL[settings.name]}"
+            + install_hint(_EXTRAS[settings.name])
         )
     if settings.name == "wandb":
         _check_wandb(settings)

@@ -6,7 +6,7 @@ import os
 import sys
 from types import ModuleType
 
-from framework.errors import UserError
+from framework.errors import UserError, install_hint
 from framework.offline import stay_offline
 
 _LIBRARY = {"lightning": "torch", "tensorflow": "tensorflow"}
@@ -18,10 +18,9 @@ def check_installed(engine: str) -> None:
     if engine not in ENGINES:
         raise UserError(f"engine={engine} is unknown. The choices are: {', '.join(ENGINES)}.")
     if importlib.util.find_spec(_LIBRARY[engine]) is None:
-        project = "'.[tensorflow]'" if engine == "tensorflow" else "."
         raise UserError(
             f"engine={engine} needs {_LIBRARY[engine]}, which is not installed.\n"
-            f"In Tandem's checkout, run: pip install {project}"
+            + install_hint("tensorflow" if engine == "tensorflow" else None)
         )
 
 

@@ -32,5 +32,5 @@ def test_mistakes_are_named(settings, message):
 
 def test_a_missing_extra_names_its_command(monkeypatch):
     monkeypatch.setitem(sys.modules, "tensorboard", None)
-    with pytest.raises(UserError, match=r"pip install '\.\[tensorboard\]'"):
+    with pytest.raises(UserError, match=r"pip install 'tandem-recipes\[tensorboard\]'"):
         check_tracker(TrackerSettings("tensorboard"))

@@ -14,7 +14,7 @@ from framework.decoding.model import Model
 from framework.decoding.search import Step
 from framework.engines.lightning.inference import start
 from framework.engines.lightning.stepper import most_likely, searching
-from framework.errors import UserError
+from framework.errors import UserError, install_hint
 
 _USUAL_LENGTH = 512
 _NO_LIMIT = 10**6  # a tokenizer that knows no limit reports a huge one
@@ -26,7 +26,7 @@ def public_model(name: str, hardware: HardwareSettings, precision: str | None) -
     except ImportError as error:
         raise UserError(
             "model=huggingface needs transformers, which is not installed.\n"
-            "In Tandem's checkout, run: pip install '.[huggingface]'"
+            + install_hint("huggingface")
         ) from error
     transformers.logging.set_verbosity_error()
     transformers.logging.disable_progress_bar()

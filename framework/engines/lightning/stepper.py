@@ -8,7 +8,7 @@ import torch
 from torch import Tensor
 
 from framework.decoding.search import OUT_OF_MEMORY, Step
-from framework.engines.lightning.models.attention import KeysValues
+from framework.engines.lightning.models.attention import Past
 from framework.engines.lightning.models.transformer import Memory, Transformer
 from framework.engines.lightning.tasks.seq2seq import teacher_forced
 from framework.engines.protocol import Arrays
@@ -51,7 +51,7 @@ class _Cache:
         rows: int,
     ) -> None:
         self._network, self._tensor, self._memory = network, tensor, memory
-        self._past: list[KeysValues] | None = None
+        self._past = [Past() for _ in network.decoder.blocks]
         self._hidden = np.zeros((rows, 0), np.float32)  # for each beam, over its group's tokens
         self._width, self._position = 1, 0
 
@@ -66,7 +66,7 @@ class _Cache:
             if not unmoved:
                 self._keep(self._tensor(groups))
             hidden = self._tensor(self._hidden.reshape(len(groups), 1, width, -1))
-            logits, self._past = self._network.step(
+            logits = self._network.step(
                 self._tensor(tokens.reshape(-1, width)),
                 self._position,
                 self._memory,
@@ -77,9 +77,11 @@ class _Cache:
             return most_likely(logits.flatten(0, 1), top)
 
     def _keep(self, rows: Tensor) -> None:
-        self._past = self._past and _rows_of(self._past, rows)
+        for past in self._past:
+            past.keep(rows)
         if self._memory:
-            self._memory = Memory(_rows_of(self._memory.seen, rows), self._memory.hidden[rows])
+            seen = [(keys[rows], values[rows]) for keys, values in self._memory.seen]
+            self._memory = Memory(seen, self._memory.hidden[rows])
 
 
 @contextmanager
@@ -113,7 +115,3 @@ def _runs(values: np.ndarray) -> tuple[np.ndarray, int]:
     width = int(np.count_nonzero(values == values[0]))
     regular = width <= _WIDEST and np.array_equal(values[::width].repeat(width), values)
     return (values[::width], width) if regular else (values, 1)
-
-
-def _rows_of(pairs: list[KeysValues], rows: Tensor) -> list[KeysValues]:
-    return [(keys.index_select(0, rows), values.index_select(0, rows)) for keys, values in pairs]

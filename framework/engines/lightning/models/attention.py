@@ -12,6 +12,30 @@ KeysValues = tuple[Tensor, Tensor]  # each [B,heads,S,width/heads]
 _LEVELS = 2**16
 
 
+class Past:
+    """A block's keys and values so far, with room to grow: joining them anew is slow."""
+
+    def __init__(self) -> None:
+        self._buffers: list[Tensor] = []
+        self._length = 0
+
+    def add(self, latest: KeysValues) -> KeysValues:
+        """All of them, with these at the end."""
+        start, self._length = self._length, self._length + latest[0].shape[2]
+        if not self._buffers or self._length > self._buffers[0].shape[2]:
+            batch, heads, _, width = latest[0].shape
+            larger = [x.new_empty(batch, heads, 2 * self._length + 32, width) for x in latest]
+            for new, old in zip(larger, self._buffers, strict=False):
+                new[:, :, :start] = old[:, :, :start]
+            self._buffers = larger
+        keys, values = (buffer[:, :, : self._length] for buffer in self._buffers)
+        keys[:, :, start:], values[:, :, start:] = latest
+        return keys, values
+
+    def keep(self, rows: Tensor) -> None:
+        self._buffers = [buffer.index_select(0, rows) for buffer in self._buffers]
+
+
 class Dropout(nn.Dropout):
     """On a CPU it draws 16 bits for each value with NumPy, several times faster than torch does.
 

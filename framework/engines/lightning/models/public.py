@@ -18,7 +18,7 @@ from framework.config.network import ModelSettings, library_of
 from framework.config.pretrained import Published
 from framework.data.sources.imagenet import synsets
 from framework.engines.lightning.models.encoders import Foreign, pooled
-from framework.errors import UserError
+from framework.errors import UserError, install_hint
 
 _PILLOW_BILINEAR = 2
 _UNCROPPED_FROM = 384  # ConvNeXt's image processor squashes the whole image from this size up
@@ -272,7 +272,7 @@ def _explained(model: ModelSettings) -> Iterator[Any]:
     except ImportError as error:
         raise UserError(
             f"model={choice} needs {package}, which cannot be imported: {error}.\n"
-            f"In Tandem's checkout, run: pip install '.[{choice}]'"
+            + install_hint(choice)
         ) from error
     try:
         yield library

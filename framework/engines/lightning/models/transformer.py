@@ -20,6 +20,7 @@ from framework.engines.lightning.models.attention import (
     Dropout,
     FeedForward,
     KeysValues,
+    Past,
 )
 from framework.targets import locate
 
@@ -50,7 +51,7 @@ class Transformer(nn.Module):
     def features(self, inputs: Tensor, lengths: Tensor, targets: Tensor) -> Tensor:
         x = self._placed(self._embed(functional.pad(targets[:, :-1], (1, 0))))
         future = x.new_full((x.shape[1], x.shape[1]), -math.inf).triu(1)
-        return self.decoder(x, future, self.encode(inputs, lengths))[0]
+        return self.decoder(x, future, self.encode(inputs, lengths))
 
     def logits(self, features: Tensor) -> Tensor:
         return functional.linear(features, self.embedding)
@@ -63,7 +64,7 @@ class Transformer(nn.Module):
         x = self._placed(x + self.target_space)
         padding = torch.arange(x.shape[1], device=x.device) >= lengths[:, None, None, None]
         hidden = x.new_zeros(padding.shape).masked_fill(padding, -math.inf)
-        x = self.encoder(x, hidden)[0]
+        x = self.encoder(x, hidden)
         blocks: Any = self.decoder.blocks
         return Memory([block.cross.keys_values(x) for block in blocks], hidden)
 
@@ -72,16 +73,15 @@ class Transformer(nn.Module):
         tokens: Tensor,
         position: int,
         memory: Memory | None,
-        past: list[KeysValues] | None,
+        past: list[Past],
         hidden: Tensor | None,
-    ) -> tuple[Tensor, list[KeysValues]]:
-        """The logits [B,beams,V] that follow `tokens` [B,beams], and `past` with those added.
+    ) -> Tensor:
+        """The logits [B,beams,V] that follow `tokens` [B,beams], which join each block's `past`.
 
         `hidden` [B,1,beams,all tokens so far] keeps each beam to its own forebears.
         """
         x = self._placed(self._embed(tokens.reshape(-1, 1)), position).view(*tokens.shape, -1)
-        x, past = self.decoder(x, hidden, memory, past)
-        return self.logits(x), past
+        return self.logits(self.decoder(x, hidden, memory, past))
 
     def _embed(self, ids: Tensor) -> Tensor:
         """Id 0, with which decoding starts, is a vector of zeros."""
@@ -110,16 +110,14 @@ class _Block(nn.Module):
         x: Tensor,
         hidden: Tensor | None,
         source: tuple[KeysValues, Tensor] | None,
-        past: KeysValues | None,
-    ) -> tuple[Tensor, KeysValues]:
+        past: Past | None,
+    ) -> Tensor:
         normed = self.norm_attention(x)
         seen = self.attention.keys_values(normed)
-        if past:
-            seen = torch.cat([past[0], seen[0]], dim=2), torch.cat([past[1], seen[1]], dim=2)
-        x = x + self.dropout(self.attention(normed, seen, hidden))
+        x = x + self.dropout(self.attention(normed, past.add(seen) if past else seen, hidden))
         if source:
             x = x + self.dropout(self.cross(self.norm_cross(x), *source))
-        return x + self.dropout(self.feed_forward(self.norm_feed_forward(x))), seen
+        return x + self.dropout(self.feed_forward(self.norm_feed_forward(x)))
 
 
 class _Stack(nn.Module):
@@ -134,14 +132,13 @@ class _Stack(nn.Module):
         x: Tensor,
         hidden: Tensor | None,
         memory: Memory | None = None,
-        past: list[KeysValues] | None = None,
-    ) -> tuple[Tensor, list[KeysValues]]:
-        x, present = self.dropout(x), []
+        past: list[Past] | None = None,
+    ) -> Tensor:
+        x = self.dropout(x)
         for index, block in enumerate(self.blocks):
             source = (memory.seen[index], memory.hidden) if memory else None
-            x, seen = block(x, hidden, source, past[index] if past else None)
-            present.append(seen)
-        return self.norm(x), present
+            x = block(x, hidden, source, past[index] if past else None)
+        return self.norm(x)
 
 
 def _norm(model: TransformerSettings) -> nn.LayerNorm:
