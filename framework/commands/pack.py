@@ -4,6 +4,8 @@ import logging
 from dataclasses import asdict, replace
 from pathlib import Path
 
+import numpy as np
+
 from framework.commands.output import output_folder
 from framework.config.quoting import typed
 from framework.config.recipes.cyclegan import UnpairedSettings
@@ -14,7 +16,10 @@ from framework.data.packs.source import description, part_name
 from framework.data.packs.writing import write_pack
 from framework.data.source import Source
 from framework.data.sources.file_index import listing_afresh
+from framework.data.sources.files import FileSource
+from framework.data.sources.keys import combined
 from framework.data.splits import open_splits
+from framework.errors import UserError
 from framework.runs.hardware import cores_per_process
 
 _log = logging.getLogger(__name__)
@@ -23,6 +28,8 @@ _log = logging.getLogger(__name__)
 def pack(settings: PackSettings) -> Path:
     with listing_afresh():
         sources = _sources(settings)
+    for source in sources.values():
+        _check_distinct(source)
     path, short_side = _destination(settings), settings.short_side
     threads = settings.threads or cores_per_process(1)
     written = write_pack(path, sources, short_side, description(settings.dataset), threads)
@@ -42,11 +49,22 @@ def pack(settings: PackSettings) -> Path:
 def _sources(settings: PackSettings) -> dict[str, Source]:
     dataset, data_dir = replace(settings.dataset, packed=None), Path(settings.data_dir)
     if isinstance(dataset, UnpairedSettings):
-        domains = open_domains(dataset, data_dir)
+        domains = open_domains(replace(dataset, aligned=False), data_dir)  # which drops no image
         roles = {"train": domains.train, "eval": domains.eval}
         return {part_name(role, name): x for role in roles for name, x in roles[role].items()}
     splits = open_splits(dataset, data_dir)
     return {"train": splits.train} | ({} if splits.eval is None else {"eval": splits.eval})
+
+
+def _check_distinct(source: Source) -> None:
+    if not isinstance(source, FileSource):
+        return
+    keys, identities = source.keys(), source.files.column("identity")
+    if len(np.unique(keys)) < len(np.unique(combined(keys, identities))):
+        raise UserError(
+            "A split adds up folders of one name, whose files have equal names and sizes too. A "
+            "pack could not tell them apart.\nRename one of the folders."
+        )
 
 
 def _destination(settings: PackSettings) -> Path:

@@ -15,12 +15,13 @@ from omegaconf.errors import MissingMandatoryValue, OmegaConfBaseException
 
 from framework.config.quoting import typed
 from framework.config.schemas import CONF_DIR, known_keys
-from framework.errors import UserError
+from framework.errors import UserError, install_hint
 
 _PATH_KEYS = (
     *("path", "_dir", "_split", "init_from", "packed", "labels"),
     *("run", "runs", "input", "output", "teacher"),
 )
+_SWEEP_PLUGINS = ("optuna", "joblib", "submitit_local", "submitit_slurm")
 _GROUPS = {
     *("augmentation", "dataset", "family", "hardware", "loader"),
     *("model", "optimizer", "task", "tracker"),
@@ -81,6 +82,8 @@ def _explain(error: BaseException, recipe: str) -> str:
         group, _, choice = error.missing_cfg_file.rpartition("/")
         if group.startswith("preset/"):
             return _no_preset(group, choice, recipe)
+        if group in ("hydra/sweeper", "hydra/launcher") and choice in _SWEEP_PLUGINS:
+            return f"{group}={choice} is not installed.\n{install_hint('sweeps')}"
     if isinstance(error, MissingConfigException) and error.options and error.missing_cfg_file:
         return (
             f"There is no {group}={choice}.{_suggestion(choice, error.options)}\n"

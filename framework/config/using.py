@@ -132,6 +132,11 @@ def adopt_dataset(settings: Any, given: Collection[str]) -> None:
         raise untrusted(f"The dataset of {settings.run} is read by", target)
     keys = {key.split(".")[1] for key in given if key.startswith("dataset.")}
     mine = {key: getattr(settings.dataset, key) for key in keys}
+    if values.get("labels") and "path" in mine and "labels" not in mine:
+        raise UserError(
+            f"The run took its labels from {values['labels']}, which may not fit another folder.\n"
+            "Give dataset.labels=FILE, or dataset.labels=null for class folders."
+        )
     if "options" in mine:
         mine["options"] = dict(values.get("options") or {}) | mine["options"]
     for schema in (DatasetSettings, *schemas_by_recipe().get(str(saved.get("recipe")), ())):

@@ -3,12 +3,16 @@
 import logging
 from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
+from typing import Any
+
+import numpy as np
 
 from framework.config.dataset import DatasetSettings
 from framework.config.recipes.cyclegan import DOMAINS, UnpairedSettings, check_unpaired
-from framework.data.packs.source import original_of
+from framework.data.packs.source import PackedSource, original_of
 from framework.data.source import Source
 from framework.data.sources.files import FileSource
+from framework.data.sources.skipping import only
 from framework.data.sources.unpaired import DomainSettings, NoTrainingFolder
 from framework.data.splits import evenly_spaced, open_splits
 from framework.errors import UserError, listed
@@ -56,6 +60,8 @@ def open_domains(dataset: DatasetSettings, data_dir: Path) -> Domains:
         if held_out:
             logger.warning("Only one domain has images for evaluation, so neither is evaluated.")
         return Domains(train, {}, None, settings, skipped)
+    if settings.aligned and skipped:
+        held_out = _whole_pairs(held_out)
     names = dict.fromkeys(str(each.eval_name) for each in splits.values())
     return Domains(train, held_out, " and ".join(names), settings, skipped)
 
@@ -66,8 +72,8 @@ def open_held_out(dataset: DatasetSettings, data_dir: Path) -> Domains:
         return open_domains(dataset, data_dir)
     except NoTrainingFolder:
         split = dataset.eval_split or "test"
-        only = open_domains(replace(dataset, train_split=split, eval_split="none"), data_dir)
-        return Domains({}, only.train, split, only.settings)
+        alone = open_domains(replace(dataset, train_split=split, eval_split="none"), data_dir)
+        return Domains({}, alone.train, split, alone.settings)
 
 
 def _of_domain(settings: UnpairedSettings, domain: str) -> DomainSettings:
@@ -75,6 +81,17 @@ def _of_domain(settings: UnpairedSettings, domain: str) -> DomainSettings:
     if not own._target_.startswith("framework.data.sources."):  # a user's class
         own.options["domain"] = domain
     return own
+
+
+def _whole_pairs(domains: dict[str, Source]) -> dict[str, Source]:
+    """A broken image's partner is left out too."""
+    originals: dict[str, Any] = {name: original_of(source) for name, source in domains.items()}
+    both = set.intersection(*({file.name for file in x.files} for x in originals.values()))
+    kept: dict[str, Source] = {}
+    for name, source in domains.items():
+        some = only(originals[name], np.array([x.name in both for x in originals[name].files]))
+        kept[name] = source.serving(some) if isinstance(source, PackedSource) else some
+    return kept if both else domains
 
 
 def _check_aligned(a: Source, b: Source) -> None:

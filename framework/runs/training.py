@@ -106,8 +106,8 @@ class Training:
         if self._job.settings.dataset.skip_broken or not self._job.workload.reads_files:
             return saved
         return (
-            f"{saved} Other files make another run: to go on with this one, restore the file as it "
-            "was, or pass over a damaged one with dataset.skip_broken=true."
+            f"{saved} Other files make another run. To go on with this one, restore the file if "
+            "it has changed since the run began; if not, skip it with dataset.skip_broken=true."
         )
 
     def _count(self, row: dict[str, float]) -> None:

@@ -154,6 +154,16 @@ def test_the_data_and_the_pack_may_move(photos, tmp_path):
     path = shutil.move(packed(photos), tmp_path / "elsewhere")
     moved = photos.rename(tmp_path / "renamed")
     assert_same_examples(opened(moved, path).eval, open_set("folder", tmp_path, moved).eval)
+    path = packed(moved / "train")  # which has no split folders
+    moved = (moved / "train").rename(moved / "again")
+    assert_same_examples(opened(moved, path).train, open_set("folder", tmp_path, moved).train)
+
+
+def test_folders_that_cannot_be_told_apart_are_refused(photos):
+    for split in ("train", "val"):
+        shutil.copytree(photos / split, photos / f"of {split}" / "images")
+    with pytest.raises(UserError, match="could not tell them apart"):
+        packed(photos, "dataset.train_split='of train/images+of val/images'")
 
 
 def invert_all(photos):

@@ -5,8 +5,10 @@ import shlex
 
 import pytest
 import yaml
+from hydra.errors import MissingConfigException
 
 import framework
+from framework.config.mistakes import explained
 from framework.runs.hardware import gpu_generations, has_local_tpu
 from tests.commands import run
 
@@ -65,6 +67,27 @@ def test_help_shows_choices_and_examples(tmp_path):
     text = run("--help", cwd=tmp_path).stdout
     assert "hardware: auto, cpu, gpu, tpu" in text
     assert "python -m recipes.simclr dataset=cifar10" in text
+
+
+def test_a_beam_past_the_limit_is_refused():
+    with pytest.raises(framework.UserError, match=r"task\.beam_size=1025.*1,?024"):
+        framework.compose("seq2seq", ["task.beam_size=1025"])
+
+
+def test_a_missing_sweep_plugin_names_its_extra():
+    missing = MissingConfigException("", "hydra/sweeper/optuna", ["basic"])
+    with (
+        pytest.raises(framework.UserError, match=r"'tandem-recipes\[sweeps\]'"),
+        explained("simclr"),
+    ):
+        raise missing
+
+
+def test_a_conf_package_in_the_working_directory_hides_nothing(tmp_path):
+    (tmp_path / "conf").mkdir()
+    (tmp_path / "conf/__init__.py").write_text("raise SystemExit('not this one')")
+    (tmp_path / "conf/simclr.yaml").write_text("recipe: mine")
+    assert yaml.safe_load(run("--cfg", "job", cwd=tmp_path).stdout)["recipe"] == "simclr"
 
 
 def test_the_tpu_command_shows_the_published_imagenet_recipe(tmp_path):

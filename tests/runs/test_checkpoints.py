@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from framework.errors import RunError
+from framework.errors import RunError, UserError
 from framework.runs.checkpoints import Checkpoint, load_checkpoint, save_checkpoint
 from framework.runs.metrics import MetricsLog, read_rows
 
@@ -30,6 +30,15 @@ def test_a_damaged_one_is_set_aside_for_the_one_before(tmp_path, damage):
     older.write_bytes(damage(older.read_bytes()))
     with pytest.raises(RunError, match="Every checkpoint"):
         load_checkpoint(tmp_path)
+
+
+def test_a_newer_format_is_refused_and_left_alone(tmp_path, monkeypatch):
+    with monkeypatch.context() as patch:
+        patch.setattr("framework.runs.checkpoints.FORMAT", 2)
+        path = save(tmp_path, 1)
+    with pytest.raises(UserError, match=f"{path.name} has checkpoint format 2"):
+        load_checkpoint(tmp_path)
+    assert path.exists()
 
 
 def test_a_save_that_fails_keeps_what_was_there(tmp_path, monkeypatch):

@@ -34,6 +34,7 @@ _CHOICE = (
     "labels",
     "label_key",
 )
+_TOLD = ("path", "train_split", "eval_split", "limit", "labels", "skip_broken")
 _COMPARED = 4  # images of each split, since a key misses an edit that keeps a file's size
 _ROUNDING = 2 / 255  # the mean difference that another version of a decoder may make
 
@@ -132,7 +133,7 @@ def part_name(role: str, domain: str | None) -> str:
 
 def description(dataset: DatasetSettings) -> dict[str, Any]:
     """What a pack records of the settings that it was made with."""
-    return {key: value for key, value in asdict(dataset).items() if key in (*_CHOICE, "path")}
+    return {key: value for key, value in asdict(dataset).items() if key in (*_CHOICE, *_TOLD)}
 
 
 def from_pack(dataset: DatasetSettings, sources: dict[str, Source]) -> dict[str, Source]:
@@ -156,10 +157,10 @@ def from_pack(dataset: DatasetSettings, sources: dict[str, Source]) -> dict[str,
 
 
 def _stale(pack: Pack, cause: str) -> UserError:
-    keys = [key for key in ("path", "train_split", "eval_split", "limit") if pack.dataset.get(key)]
+    keys = [key for key in _TOLD if pack.dataset.get(key)]
     made = " ".join(f"dataset.{key}={pack.dataset[key]}" for key in keys)
     return UserError(
         f"The pack {pack.path} is stale, or of other data: {cause}.\n"
         f"It was made with dataset={pack.dataset.get('name')} {made}.\n"
-        "Run python -m recipes.pack again, or set dataset.packed=null."
+        "Use those settings, run python -m recipes.pack again, or set dataset.packed=null."
     )

@@ -81,9 +81,10 @@ class FileList(Sequence[ImageFile]):
         tops = np.array([way.partition("/")[0] for _, way in self.listing.folders], object)
         return list(tops[self.column("folder")])
 
-    def root_names(self) -> np.ndarray:
+    def root_names(self, unnamed: str) -> np.ndarray:
         """For each file, a digest of the name of the folder that was scanned."""
-        names = [os.path.basename(root) for root, _ in self.listing.folders]  # noqa: PTH119
+        roots = (root for root, _ in self.listing.folders)
+        names = [os.path.basename(root) * (root != unnamed) for root in roots]  # noqa: PTH119
         return digests_of(names, "root")[self.column("folder")]
 
     def without_extensions(self) -> FileList:

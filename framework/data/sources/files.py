@@ -27,12 +27,16 @@ class FileSource:
         labels: np.ndarray,
         classes: Sequence[str],
         listed: FileList | None = None,
+        root: str = "",
     ) -> None:
-        """`listed` has each row's own file, where `files` has stand-ins for some."""
+        """`listed` has each row's own file, where `files` has stand-ins for some.
+
+        `root` is the dataset's folder, whose name is no part of a key.
+        """
         self.files = files
         self.labels = labels
         self.classes = tuple(classes)
-        self._listed = listed
+        self.root, self._listed = root, listed
 
     @cached_property
     def fingerprint(self) -> str:
@@ -43,7 +47,7 @@ class FileSource:
 
     def keys(self) -> np.ndarray:
         files = self.files
-        return combined(files.root_names(), files.column("order"), files.column("size"))
+        return combined(files.root_names(self.root), files.column("order"), files.column("size"))
 
     def __len__(self) -> int:
         return len(self.files)
@@ -73,7 +77,7 @@ class FileSource:
 
     def take(self, rows: np.ndarray | slice) -> FileSource:
         listed = self._listed and self._listed[rows]
-        return FileSource(self.files[rows], self.labels[rows], self.classes, listed)
+        return FileSource(self.files[rows], self.labels[rows], self.classes, listed, self.root)
 
 
 def _read(file: ImageFile) -> Opened:

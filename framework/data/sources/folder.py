@@ -66,7 +66,9 @@ class Folder(Catalog):
         """The dataset's folder and those of its splits."""
         root = self.given_folder()
         if root is not None:
-            return root, _split_folders(root)
+            # With a table, no folder is a class.
+            by_table = {"train": root} | named_splits(root) if self.settings.labels else None
+            return root, by_table or _split_folders(root)
         if self.settings.train_split.partition("[")[0] == "train":
             raise UserError(
                 f"dataset={self.settings.name} needs the folder of your images.\n"
@@ -112,10 +114,9 @@ class Folder(Catalog):
             self._sources[split].take(np.concatenate([np.arange(x.start, x.stop) for x in own]))
             for split, own in groupby(spans, lambda span: span.split)
         ]
-        if len(parts) == 1:
-            return parts[0]
+        files = parts[0].files if len(parts) == 1 else FileList.joined(x.files for x in parts)
         labels = np.concatenate([part.labels for part in parts])
-        return FileSource(FileList.joined(part.files for part in parts), labels, parts[0].classes)
+        return FileSource(files, labels, parts[0].classes, root=str(self.root))
 
     def overlap(self, first: Sequence[Span], second: Sequence[Span]) -> int:
         ours, theirs = (self.open(spans).files.column("identity") for spans in (first, second))
@@ -150,7 +151,7 @@ class Folder(Catalog):
             if not any(names):
                 raise UserError(
                     f"{self.settings.labels} labels no image in {folder}.\n"
-                    "Add rows for them, or choose another split."
+                    "Choose a split that lies under dataset.path, and give it rows in the table."
                 )
             return names
         names = files.top_folders()

@@ -2,6 +2,7 @@
 
 import csv
 import logging
+import os
 import re
 import unicodedata
 from collections import defaultdict
@@ -21,6 +22,7 @@ logger = logging.getLogger(__name__)
 
 _DELIMITERS = ",;\t|"
 _EXAMINED_ROWS = 1000
+_NO_VALUE = {"na", "n/a", "#n/a", "nan", "null", "none", "-", "?"}
 _LABEL_HEADS = re.compile(r"(label|class|category|target)(e?s|[ _]?(name|id))?")
 _FILE_HEADS = re.compile(r"(file|image|img|photo|picture)?[ _]?(name|path|id|file)?")
 
@@ -42,20 +44,20 @@ class _Finder:
     """The files that a cell can mean: by the end of their path, with or without the extension."""
 
     def __init__(self, files: Iterable[ImageFile]) -> None:
-        self._by_stem: dict[str, list[ImageFile]] = defaultdict(list)
+        self._whole: dict[str, list[ImageFile]] = defaultdict(list)
+        self._ends: dict[str, list[ImageFile]] = defaultdict(list)
         for file in files:
-            self._by_stem[_parts(file.name)[0][-1]].append(file)
+            for spellings in (_tails(file.name), _tails(file.name, bare=True)):
+                self._whole[spellings[0]].append(file)
+                for tail in spellings:
+                    self._ends[tail].append(file)
 
     def find(self, cell: str) -> list[ImageFile]:
-        parts, extension = _parts(cell)
-        found = []
-        for file in self._by_stem.get(parts[-1], ()):
-            own, own_extension = _parts(file.name)
-            shared = min(len(own), len(parts))  # a cell may have the path on another machine
-            if own[-shared:] == parts[-shared:] and extension in ("", own_extension):
-                found.append((shared, len(own) == len(parts) > 1, file))
-        best = max((each[:2] for each in found), default=None)
-        return [each[2] for each in found if each[:2] == best]
+        name, *shorter = _tails(cell)
+        # A path may have been written on another machine, and so begin with other folders.
+        paths = (self._whole.get(path) for path in (name, *shorter))
+        exact = next(paths) if shorter else None
+        return exact or self._ends.get(name) or next(filter(None, paths), [])
 
 
 def read_labels(
@@ -68,13 +70,16 @@ def read_labels(
     label_column = _label_column(path, head, rows, column, settings.label_key)
     width = max(len(head), label_column + 1, column + 1)
     labelled: dict[str, _Row] = {}
-    for row in rows:
+    for row, found in zip(rows, _candidates(rows, column, finder, test), strict=True):
+        place = f"{path}, line {row.line}"
+        if any("\n" in row.cell(each) for each in (column, label_column)):
+            raise UserError(f"{place}: a quote is opened and not closed.\nRemove or close it.")
         if head and any(row.cells[width:]):
             raise UserError(
-                f"{path}, line {row.line}: it has more cells than the row of headings.\n"
+                f"{place}: it has more cells than the row of headings.\n"
                 f"Put quotes around a name or label that holds {delimiter!r}."
             )
-        if file := _meant(path, row, column, finder, test):
+        if file := _the_one(place, row.cell(column), found):
             earlier = labelled.setdefault(file.path, row)
             if earlier.cell(label_column) != row.cell(label_column):
                 raise UserError(
@@ -92,14 +97,19 @@ def in_order(classes: Iterable[str]) -> tuple[str, ...]:
     return tuple(sorted(names, key=int) if all(map(str.isdecimal, names)) else names)
 
 
-def _parts(name: str) -> tuple[list[str], str]:
-    """A path's folders and stem, and its extension if that is an image's."""
-    name = unicodedata.normalize("NFC", name).replace("\\", "/")
-    stem, dot, ending = name.rpartition(".")
-    extension = f"{dot}{ending.lower()}"
-    if extension not in EXTENSIONS:
-        stem, extension = name, ""
-    return [part for part in stem.split("/") if part not in ("", ".")] or [""], extension
+def _extension(name: str) -> str:
+    """In lower case; empty unless it is an image's."""
+    ending = name[name.rfind(".") :].lower()
+    return ending if ending in EXTENSIONS else ""
+
+
+def _tails(name: str, bare: bool = False) -> list[str]:
+    """A path in one spelling, then without its first folder, and so on."""
+    extension = _extension(name)
+    name = name[: len(name) - len(extension)] + ("" if bare else extension)
+    parts = re.split(r"[/\\]", unicodedata.normalize("NFC", name))
+    parts = [part for part in parts if part not in ("", ".")] or [""]
+    return ["/".join(parts[first:]) for first in range(len(parts))]
 
 
 def _rows(path: Path, delimiter: str) -> Iterator[_Row]:
@@ -116,8 +126,11 @@ def _rows(path: Path, delimiter: str) -> Iterator[_Row]:
 
 
 def _layout(path: Path, finder: _Finder, settings: DatasetSettings) -> _Layout:
-    """The delimiter and the column under which the first rows name the most files."""
-    scores: dict[_Layout, tuple[int, bool]] = {}
+    """The delimiter and the column under which the first rows most plainly name files.
+
+    Row numbers may happen to name files too, so extensions and headings count before numbers.
+    """
+    scores: dict[_Layout, tuple[bool, bool, int]] = {}
     for delimiter in _DELIMITERS:
         rows = list(islice(_rows(path, delimiter), _EXAMINED_ROWS))
         found: dict[int, set[str]] = defaultdict(set)
@@ -129,20 +142,26 @@ def _layout(path: Path, finder: _Finder, settings: DatasetSettings) -> _Layout:
             head = _Row(0, _beheaded(rows, column, finder)[0]).cell(column).lower()
             if settings.image_key is None or settings.image_key.lower() in (head, str(column + 1)):
                 named = bool(head and _FILE_HEADS.fullmatch(head))
-                scores[_Layout(delimiter, column)] = len(names), named
-    best = [layout for layout, score in scores.items() if score == max(scores.values())]
-    if not best:
+                scores[_Layout(delimiter, column)] = any(map(_extension, names)), named, len(names)
+    if not scores:
         which = f"column {settings.image_key}" if settings.image_key else "column"
         raise UserError(
             f"{path} has no {which} with the names of images in {settings.path}, and labels beside "
             "it.\nGive a CSV file with a row for each image: its file's name, and its class."
         )
-    if len({layout.column for layout in best}) > 1 and not _same_files(path, best, finder):
+    first = max(scores, key=scores.__getitem__)
+    best = [
+        layout
+        for layout, (*signs, count) in scores.items()
+        if (layout.delimiter, *signs) == (first.delimiter, *scores[first][:2])
+        and 2 * count > scores[first][2]
+    ]
+    if len(best) > 1 and not _same_files(path, best, finder):
         raise UserError(
             f"{path}: columns {best[0].column + 1} and {best[1].column + 1} could both name the "
             f"images.\nChoose one, as in dataset.image_key={best[0].column + 1}."
         )
-    return best[0]
+    return first
 
 
 def _same_files(path: Path, layouts: Sequence[_Layout], finder: _Finder) -> bool:
@@ -158,7 +177,8 @@ def _beheaded(rows: list[_Row], column: int, finder: _Finder) -> tuple[list[str]
         row = rows[first - 1]
         if sum(map(bool, row.cells)) < 2:
             break
-        if not (_parts(row.cell(column))[1] or re.search(r"\d", row.cell(column))):
+        like_a_name = _extension(row.cell(column)) or re.search(r"\d", row.cell(column))
+        if not like_a_name or any(_LABEL_HEADS.fullmatch(cell.lower()) for cell in row.cells):
             return row.cells, rows[first:]
         first -= 1
     return [], rows[first:]
@@ -171,15 +191,14 @@ def _label_column(
     if head:  # a column without a heading is a row number
         filled = {column for column in filled if _Row(0, head).cell(column)}
     names = {column: head[column] if head else str(column + 1) for column in sorted(filled)}
+    headed = {n for n, name in enumerate(head) if _LABEL_HEADS.fullmatch(name.lower())} - {files}
     if key is not None:
         chosen = [n for n, name in names.items() if key.lower() in (name.lower(), str(n + 1))]
-    elif len(names) == 1:
-        chosen = list(names)
     else:
-        chosen = [n for n, name in names.items() if _LABEL_HEADS.fullmatch(name.lower())]
+        chosen = [n for n in names if n in headed or not headed]
     if len(chosen) == 1:
         return chosen[0]
-    if not names:
+    if not names or not (key or chosen):
         raise UserError(f"{path} names images, but no labels.\nAdd a column with their classes.")
     cause = f"has no one column {key}" if key else "has several columns that could be the label"
     raise UserError(
@@ -187,13 +206,24 @@ def _label_column(
     )
 
 
-def _meant(
-    path: Path, row: _Row, column: int, finder: _Finder, test: Path | None
-) -> ImageFile | None:
-    cell, place = row.cell(column), f"{path}, line {row.line}"
-    found = finder.find(cell)
-    if len(found) > 1 and test:  # a competition numbers its unlabelled images from 1 again
-        found = [file for file in found if not Path(file.path).is_relative_to(test)] or found
+def _candidates(
+    rows: list[_Row], column: int, finder: _Finder, test: Path | None
+) -> list[list[ImageFile]]:
+    """A competition numbers its unlabelled images from 1 again. No bare name then means those."""
+    found = [finder.find(row.cell(column)) for row in rows]
+
+    def in_test(file: ImageFile) -> bool:
+        return test is not None and file.path.startswith(f"{test}{os.sep}")
+
+    if not any(len(set(map(in_test, files[:100]))) > 1 for files in found):
+        return found
+    return [
+        files if len(_tails(row.cell(column))) > 1 else [x for x in files if not in_test(x)]
+        for row, files in zip(rows, found, strict=True)
+    ]
+
+
+def _the_one(place: str, cell: str, found: list[ImageFile]) -> ImageFile | None:
     if len(found) > 1:
         raise UserError(
             f"{place}: {cell!r} could be any of {listed(sorted(file.name for file in found))}.\n"
@@ -211,6 +241,9 @@ def _meant(
 def _warn_of_spellings(path: Path, classes: set[str]) -> None:
     spellings = defaultdict(list)
     for name in sorted(classes):
-        spellings[name.casefold()].append(name)
+        plain = unicodedata.normalize("NFKC", name).casefold()
+        spellings[re.sub(r"(?<=\d)[.,]0+$|[.\s\0]+$", "", plain)].append(name)
     if alike := ["/".join(names) for names in spellings.values() if len(names) > 1]:
-        logger.warning("%s has classes that differ only in case: %s", path, listed(alike))
+        logger.warning("%s has classes that are spelt almost alike: %s", path, listed(alike))
+    if marks := sorted(name for name in classes if name.casefold() in _NO_VALUE):
+        logger.warning("%s: %s counts as a class. For no label, empty the cell.", path, marks[0])

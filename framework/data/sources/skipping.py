@@ -22,12 +22,19 @@ def with_stand_ins(source: FileSource, skipped: dict[str, str]) -> FileSource:
         others = np.flatnonzero(sound & own if (sound & own).any() else sound)
         broken = np.flatnonzero(own & ~sound)
         rows[broken] = others[np.searchsorted(others, broken) % len(others)]
-    return FileSource(source.files[rows], source.labels[rows], source.classes, source.files)
+    files, labels = source.files[rows], source.labels[rows]
+    mended = FileSource(files, labels, source.classes, source.files, source.root)
+    mended.fingerprint = source.fingerprint
+    return mended
 
 
 def without_broken(source: FileSource, skipped: dict[str, str]) -> FileSource:
     """For evaluation, where no file may count twice."""
-    kept = source.take(np.flatnonzero(_sound(source, skipped)))
+    return only(source, _sound(source, skipped))
+
+
+def only(source: FileSource, mask: np.ndarray) -> FileSource:
+    kept = source.take(np.flatnonzero(mask))
     kept.fingerprint = source.fingerprint
     return kept
 

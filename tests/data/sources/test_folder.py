@@ -129,8 +129,9 @@ def test_a_class_may_be_called_train(tmp_path):
 
 
 def test_junk_is_skipped_and_links_are_followed_without_looping(tmp_path):
-    wanted = ["a/x.JPG", "a/deep/er/y.Jpeg", "é [1]/z.png"]
+    wanted = ["a/x.JPG", "a/deep/er/y.Jpeg", "é [1]/z, n=2.png"]
     junk = ["a/._x.JPG", "a/notes.txt", "a/jpg", ".cache/x.jpg", "__MACOSX/a/x.jpg"]
+    junk += [".DS_Store", "a/Thumbs.db", "a/.ipynb_checkpoints/x-checkpoint.jpg"]
     root = write_images(tmp_path / "set", wanted + junk)
     (root / "linked").symlink_to(write_images(tmp_path / "elsewhere", ["w.jpg"]))
     (root / "a" / "up").symlink_to(root)

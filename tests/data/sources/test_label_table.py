@@ -1,7 +1,9 @@
+import json
 import unicodedata
 
 import pytest
 
+import framework
 from framework.errors import UserError
 from tests.data.sources.layouts import labels_by_name, open_set, write_images
 
@@ -36,6 +38,7 @@ FORMS = {
     "decomposed accents": unicodedata.normalize("NFD", table()),
     "the label first, and spaces": table(" {label} ; {name} ", "Tier; Datei\n"),
     "further columns": table("7;{name};seen;{label}", ";Image;Note;Class\n"),
+    "a heading with a digit": table(head="md5;label\n"),
     "a repeated row": table() + "a 1;cat\n",
 }
 
@@ -58,11 +61,13 @@ def test_every_form_gives_the_clean_tables_labels(form, tmp_path):
         (table() + "a 1.jpg;cat;dog\n", r"line 6: it has more cells"),
         (table("{name};{label};4", "file;kind;legs\n"), r"dataset.label_key to one of: kind, legs"),
         (table("{name};"), r"names images, but no labels"),
+        (table("7;{name};", "id;file;label\n"), r"names images, but no labels"),
+        (table().replace(";dog", ';"dog'), r"line 3: a quote is opened and not closed"),
         ("x.jpg,cat\n", r"has no column with the names of images"),
         ("", r"has no column with the names of images"),
         (table().encode("cp1252"), r"line 4: the byte 0xe9 .* is not UTF-8"),
     ],
-    ids=range(10),
+    ids=range(12),
 )
 def test_a_table_that_cannot_be_trusted_is_explained(text, message, tmp_path):
     with pytest.raises(UserError, match=message):
@@ -81,6 +86,36 @@ def test_a_competitions_numbers(tmp_path):
     splits, root = opened(tmp_path, text, names)
     assert splits.eval is None
     assert labels_by_name(splits.train, root) == {f"train/{11 - n}.png": n for n in range(12)}
+    (root / "train/5.png").unlink()
+    with pytest.raises(UserError, match="there is no image '5'"):
+        opened(tmp_path, text, [])
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("nr,file,label\n1,3.jpg,a\n2,2.jgp,b\n3,1.jpg,c\n", "there is no image '2.jgp'"),
+        ("nr,bild,label\n1,3,a\n2,22,b\n3,1,c\n", "columns 1 and 2 could both name the images"),
+    ],
+)
+def test_row_numbers_are_never_taken_for_names(text, message, tmp_path):
+    with pytest.raises(UserError, match=message):
+        opened(tmp_path, text, ["1.jpg", "2.jpg", "3.jpg"])
+
+
+def test_a_flat_validation_folder_is_not_trained_on(tmp_path, caplog):
+    splits, root = opened(
+        tmp_path, "a,1\nb,1.0\nc,NA\nd,1\n", ["a.jpg", "b.jpg", "c.jpg", "val/d.jpg"]
+    )
+    assert (len(splits.train), labels_by_name(splits.eval, root)) == (3, {"val/d.jpg": 0})
+    assert "almost alike: 1/1.0" in caplog.text and "NA counts as a class" in caplog.text
+
+
+def test_a_runs_table_is_not_applied_to_another_folder(tmp_path):
+    dataset = {"_target_": "framework.data.sources.folder.Folder", "name": "folder", "labels": "a"}
+    (tmp_path / "config.yaml").write_text(json.dumps({"dataset": dataset}))
+    with pytest.raises(UserError, match="took its labels from a, which may not fit"):
+        framework.compose("evaluate", [f"run={tmp_path}", "dataset.path=other"])
 
 
 def test_split_folders_share_the_table(tmp_path, caplog):

@@ -2,6 +2,9 @@ from pathlib import Path
 
 import pytest
 
+import framework
+from framework.commands.pack import pack
+from framework.data.domains import open_domains
 from framework.data.sources import skipping, survey
 from framework.data.subsets import balanced_subset
 from framework.errors import UserError
@@ -56,6 +59,20 @@ def test_a_later_start_looks_only_at_the_broken_files(root, tmp_path, monkeypatc
     with pytest.raises(UserError, match=late.name):
         second.train[0]
     assert str(late) in open_set("folder", tmp_path, root, skip_broken=True).skipped
+
+
+def test_a_pack_of_aligned_domains_does_without_a_broken_pair(tmp_path):
+    names = [
+        f"{split}{domain}/{n}.jpg" for split in ("train", "test") for domain in "AB" for n in "123"
+    ]
+    cut(write_images(tmp_path / "set", names) / "testA/2.jpg")
+    chosen = ["dataset=unpaired", f"dataset.path={tmp_path / 'set'}", "dataset.aligned=true"]
+    chosen.append("dataset.skip_broken=true")
+    packed = pack(framework.compose("pack", [*chosen, f"output={tmp_path / 'pack'}"]))
+    settings = framework.compose("cyclegan", [*chosen, f"dataset.packed={packed}"])
+    domains = open_domains(settings.dataset, tmp_path)
+    a, b = ([file.name for file in source.original.files] for source in domains.eval.values())
+    assert a == b and sorted(a) == ["1", "3"] and len(domains.skipped) == 1
 
 
 def test_mistakes(root, tmp_path):
