@@ -2,21 +2,32 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 INSTALL := $(BIN)/python -m pip install --constraint constraints.txt --editable
-# Two processes with a thread each are quicker than one with two.
-PYTEST := OMP_NUM_THREADS=1 $(BIN)/python -m pytest --numprocesses 2 --dist loadfile
+# Several processes with a thread each are quicker than one with several.
+PYTEST := OMP_NUM_THREADS=1 $(BIN)/python -m pytest
+IN_PARALLEL := --numprocesses 2 --dist loadfile --no-loadscope-reorder
+CHOSEN := not exhaustive
+unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: run test quick lint
+.PHONY: run test test-all quick lint torch-tests tensorflow-tests
 
 run: $(VENV)/.installed
 	$(BIN)/python -m recipes.simclr $(ARGS)
 
+test: $(VENV)/.installed-dev
+	$(MAKE) --jobs 2 --output-sync --keep-going torch-tests lint tensorflow-tests
+
+test-all:
+	$(MAKE) test CHOSEN=
+
 # The engines do not share a process, so TensorFlow's own tests run apart from the rest.
-test: lint
-	$(PYTEST) tests/engines/tensorflow
-	$(PYTEST)
+torch-tests: $(VENV)/.installed-dev
+	$(PYTEST) $(IN_PARALLEL) -m "$(CHOSEN)"
+
+tensorflow-tests: $(VENV)/.installed-dev
+	$(PYTEST) tests/engines/tensorflow -m "$(CHOSEN)"
 
 quick: $(VENV)/.installed-dev
-	$(PYTEST) -m "not slow"
+	$(PYTEST) $(IN_PARALLEL) -m "not slow"
 
 lint: $(VENV)/.installed-dev
 	$(BIN)/ruff check .
@@ -31,6 +42,7 @@ $(VENV)/.installed: pyproject.toml constraints.txt | $(BIN)/python
 	$(INSTALL) .
 	touch $@
 
+# Most of these libraries' modules are never imported, so the tests compile those that they use.
 $(VENV)/.installed-dev: pyproject.toml constraints.txt | $(BIN)/python
-	$(INSTALL) '.[dev]'
+	$(INSTALL) '.[dev]' --no-compile
 	touch $@ $(VENV)/.installed

@@ -1,3 +1,4 @@
+import gc
 import os
 from pathlib import Path
 
@@ -12,8 +13,16 @@ os.environ["WANDB_MODE"] = "offline"
 for part in ("STATS", "META", "MACHINE_INFO"):
     os.environ[f"WANDB_X_DISABLE_{part}"] = "true"
 os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "2")
+# The compiled steps run a few times each, so tuning their machine code would not pay.
+os.environ.setdefault("XLA_FLAGS", "--xla_backend_optimization_level=0")
 
 ROOT = Path(__file__).resolve().parents[1]
+
+
+def pytest_collection_modifyitems(items):
+    """The files with whole runs go first, so that no process is left with one at the end."""
+    items.sort(key=lambda item: item.path.parent.name not in ("recipes", "examples"))
+    gc.freeze()  # the libraries that have just been imported
 
 
 @pytest.fixture(scope="session")

@@ -20,3 +20,6 @@ jobs:
           cache: pip
           cache-dependency-path: constraints.txt
       - run: .ci/run
+        if: github.event_name == 'pull_request'
+      - run: make test-all
+        if: github.event_name == 'push'

@@ -20,6 +20,7 @@ from omegaconf import DictConfig, OmegaConf
 from framework.config.compose import HYDRA_VERSION, job_settings, register_schemas
 from framework.config.mistakes import explained, parse_overrides
 from framework.config.schemas import CONF_DIR
+from framework.engines import own_the_process
 from framework.errors import FAILED, SIGNALLED, RunError, UserError, complain
 from framework.runs.cluster import inherited_rank
 from framework.runs.messages import show_messages
@@ -41,6 +42,7 @@ def command(recipe: str, action: str) -> NoReturn:
 
 def _exit_with(work: Callable[[], int], interrupted: str) -> NoReturn:
     show_messages()
+    own_the_process()
     try:
         try:
             status = work()

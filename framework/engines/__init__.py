@@ -1,5 +1,6 @@
 """The engines, and the one place where one is chosen. Internal."""
 
+import gc
 import importlib
 import importlib.util
 import os
@@ -11,6 +12,17 @@ from framework.offline import stay_offline
 
 _LIBRARY = {"lightning": "torch", "tensorflow": "tensorflow"}
 ENGINES = tuple(_LIBRARY)
+
+_process_is_ours = False
+
+
+def own_the_process() -> None:
+    """Let an engine's million objects, which live to the end, be hidden from the garbage collector.
+
+    That spares a fifth of a launch's time. In a user's process it would hide their objects too.
+    """
+    global _process_is_ours
+    _process_is_ours = True
 
 
 def check_installed(engine: str) -> None:
@@ -36,4 +48,12 @@ def engine_module(engine: str, name: str) -> ModuleType:
     if engine == "tensorflow":
         os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "2")
         os.environ.setdefault("KERAS_BACKEND", "tensorflow")
-    return importlib.import_module(f"framework.engines.{engine}.{name}")
+    module = f"framework.engines.{engine}.{name}"
+    if not _process_is_ours or module in sys.modules:
+        return importlib.import_module(module)
+    gc.disable()
+    try:
+        return importlib.import_module(module)
+    finally:
+        gc.freeze()
+        gc.enable()

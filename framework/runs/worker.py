@@ -6,6 +6,7 @@ import sys
 import threading
 from pathlib import Path
 
+from framework.engines import own_the_process
 from framework.errors import RunError, UserError
 from framework.runs.execute import execute
 from framework.runs.messages import show_messages
@@ -19,6 +20,7 @@ def _end_with_launcher() -> None:
 def main(order: Path) -> None:
     threading.Thread(target=_end_with_launcher, daemon=True).start()
     show_messages()
+    own_the_process()
     outcome: object
     try:
         outcome = execute(*pickle.loads(order.read_bytes()))

@@ -16,6 +16,8 @@ from tests import commands
 from tests.audit.checks import Checked, save, scene
 from tests.imports import telling_imports
 
+pytestmark = pytest.mark.slow
+
 HOSTILE = "<script>=1"
 
 

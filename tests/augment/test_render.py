@@ -61,6 +61,7 @@ print(len(render_views.stats.cache_hits), hashlib.sha256(batch["image"]).hexdige
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="moves the user's cache folder as on Linux")
+@pytest.mark.slow
 def test_an_unwritable_package_caches_elsewhere_and_the_cache_changes_no_bit(tmp_path):
     package = tmp_path / "framework"
     shutil.copytree(ROOT / "framework", package, ignore=shutil.ignore_patterns("__pycache__"))

@@ -11,6 +11,8 @@ import torch
 from benchmarks import decoding, gpu, races, work
 from benchmarks.steps import bare_torch
 
+pytestmark = pytest.mark.slow
+
 NEED_TENSORFLOW = ("graph", "tf.data")
 
 
@@ -56,13 +58,11 @@ def assert_learns(train, recipe):
     assert np.mean(losses[-10:]) < np.mean(losses[:10])
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize("recipe", races.RECIPES)
 def test_the_bare_loops_learn(recipe):
     assert_learns(bare_torch.train, recipe)
 
 
-@pytest.mark.slow
 def test_the_gpu_benchmark_runs_through_on_a_cpu(setting, monkeypatch):
     tiny = (
         "model=resnet10_quarter",

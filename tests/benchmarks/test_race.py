@@ -11,6 +11,8 @@ from benchmarks.race import Contender, Timing, race, rates_in_rounds, running_ti
 from benchmarks.table import Row, race_cells
 from framework.errors import RunError
 
+pytestmark = pytest.mark.slow
+
 
 def test_time_spent_stopped_does_not_count():
     turns = [(0, 10), (20, 21), (30, 32)]

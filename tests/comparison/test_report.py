@@ -16,6 +16,8 @@ from tests import commands
 from tests.comparison.folders import make_run
 from tests.imports import telling_imports
 
+pytestmark = pytest.mark.slow
+
 COLD, WARM = "task.temperature=0.1", "task.temperature=0.5"
 SCORES = {COLD: [0.61, 0.64, 0.7], WARM: [0.8, 0.83, 0.77]}
 HOSTILE = '=SUM(A1)|<b>&amp;*x* _y_ [l](u) $5% #{a}~^\\ `q` --é"\x1b[31m\nnext'

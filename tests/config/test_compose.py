@@ -30,6 +30,7 @@ def test_the_config_files_were_found():
 
 
 @pytest.mark.parametrize(("group", "name"), CHOICES)
+@pytest.mark.slow
 def test_every_config_file_composes_for_some_recipe(group, name):
     choice, refusals = [f"{group}={name}"], []
     if group.startswith("preset/"):

@@ -6,6 +6,8 @@ from framework.config.schemas import CONF_DIR
 from framework.runs.identity import identify
 from framework.runs.job import prepare
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.mark.parametrize("experiment", sorted(x.stem for x in CONF_DIR.glob("experiment/*.yaml")))
 def test_every_experiment_shrinks_but_keeps_its_networks(experiment):

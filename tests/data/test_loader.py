@@ -78,7 +78,7 @@ def test_the_division_of_work_changes_no_bit(in_memory, monkeypatch):
     plain = list(host_batches(feed, threads=1))
     monkeypatch.setattr(loader, "_PLAN_ROWS", 25)
     monkeypatch.setattr(loader, "_CHUNK_VALUES", 15_000)
-    monkeypatch.setattr(loader, "_DECODED_BYTES", 5000)
+    monkeypatch.setattr(loader, "_HELD_BYTES", 5000)
     assert_identical(host_batches(feed, threads=1), plain)
 
 

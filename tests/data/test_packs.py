@@ -22,6 +22,8 @@ from tests.commands import ENGINES, assert_same_bits, folder_of, run
 from tests.data.sources.layouts import open_set
 from tests.tfds_fixtures import build_tfds
 
+pytestmark = pytest.mark.slow
+
 SHAPES = [(40, 60, 3), (90, 30, 3), (12, 17, 3), (50, 50, 1)]
 
 
@@ -255,7 +257,6 @@ def test_mistakes_are_named(recipe, overrides, message):
         prepare(framework.compose(recipe, overrides))
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize("engine", ENGINES)
 def test_the_commands_train_from_a_pack_as_from_the_files(engine, photos, tmp_path):
     done = run(*folder(photos), cwd=tmp_path, command=(sys.executable, "-m", "recipes.pack"))

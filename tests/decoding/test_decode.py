@@ -24,6 +24,8 @@ from framework.runs.job import prepare
 from framework.runs.weights import read_weights
 from tests.commands import run
 
+pytestmark = pytest.mark.slow
+
 STEM = "transformer.transformer_micro.{}.beam4.alpha0.6"
 _random = random.Random(0)
 LINES = [" ".join(_random.choices("abcdefgh", k=_random.randint(1, 7))) for _ in range(70)]
@@ -285,7 +287,6 @@ def test_debug_shrinks_a_real_experiment(shared_data):
     assert (done.status, done.step, done.metrics["eval/count"]) == ("finished", 2, 32)
 
 
-@pytest.mark.slow
 def test_the_other_engine_answers_a_pipe_with_the_same_lines_only(reverser, model, tmp_path):
     (tmp_path / "in.txt").write_text("\n".join(LINES))
     command = ("sh", "-c", 'cat in.txt | "$0" -m recipes.decode "$@"', sys.executable)

@@ -1,7 +1,6 @@
 """Whole runs in the test's own process. Each engine's `test_runner.py` imports all of these."""
 
 import json
-import resource
 import shutil
 from pathlib import Path
 
@@ -11,7 +10,7 @@ from PIL import Image
 
 import framework
 from framework.evaluation.knn import knn_accuracy
-from framework.runs.checkpoints import load_checkpoint, newest_first
+from framework.runs.checkpoints import load_checkpoint
 from framework.runs.job import prepare
 from framework.runs.weights import read_weights
 from tests.commands import TINY, assert_same_bits, result, series, weights
@@ -129,37 +128,6 @@ def test_a_broken_file_saves_the_run_which_goes_on_by_skipping_it(train, setting
     assert_same_bits("stopped", "unbroken")
     skipped = json.loads(Path("stopped/skipped.json").read_text())
     assert (skipped["count"], list(skipped["files"])) == (1, [str(broken)])
-
-
-def test_a_moved_run_goes_on_with_moved_data_but_not_with_changed_data(train, photos, tmp_path):
-    unbroken = train(*photos, "run_dir=unbroken").folder
-    train(*photos, "run_dir=here", "stop_after=1")
-    shutil.move("here", "there")
-    shutil.move("photos", "pictures")
-    moved = (*photos, "dataset.path=pictures", "run_dir=there")
-    shutil.copy("pictures/0.jpg", "pictures/new.jpg")
-    with pytest.raises(framework.UserError, match="The dataset has changed since the run in"):
-        train(*moved)
-    Path("pictures/new.jpg").unlink()
-    assert_same_bits(train(*moved).folder, unbroken)
-
-
-def test_a_full_disk_and_a_damaged_checkpoint_lose_nothing_that_was_saved(train, caplog):
-    command = ("steps=6", "checkpoint_every=1")
-    unbroken = train(*command, "run_dir=unbroken").folder
-    newest = newest_first(train(*command, "run_dir=run", "stop_after=3").folder)[0]
-    before = sorted(newest.parent.iterdir())
-    limits = resource.getrlimit(resource.RLIMIT_FSIZE)
-    resource.setrlimit(resource.RLIMIT_FSIZE, (newest.stat().st_size // 2, limits[1]))
-    try:
-        with pytest.raises(framework.RunError, match=r"cannot be written.*\nMake room"):
-            train(*command, "run_dir=run")
-    finally:
-        resource.setrlimit(resource.RLIMIT_FSIZE, limits)
-    assert sorted(newest.parent.iterdir()) == before
-    newest.write_bytes(newest.read_bytes()[:-1] + b"!")
-    assert_same_bits(train(*command, "run_dir=run").folder, unbroken)
-    assert f"{newest} is damaged" in caplog.text
 
 
 def test_a_run_of_format_1_opens_and_resumes(engine, features_of, tmp_path):

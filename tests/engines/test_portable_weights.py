@@ -18,7 +18,10 @@ from framework.runs.weights import read_weights
 from tests.engines import portable_cases
 from tests.engines.portable_cases import CASES, GRADIENT_CASES, OPTIMIZER, STEPS
 
-pytestmark = pytest.mark.skipif(not find_spec("tensorflow"), reason="needs the tensorflow extra")
+pytestmark = [
+    pytest.mark.slow,
+    pytest.mark.skipif(not find_spec("tensorflow"), reason="needs the tensorflow extra"),
+]
 
 
 def images(name, seed=STEPS):
@@ -63,7 +66,7 @@ def test_both_engines_give_the_same_features(folder, name, trained_on, record_pr
     with torch.no_grad():
         ours = network(images(name)).numpy()
     theirs = np.load(folder / f"{name}.features.npz")[trained_on]
-    record_property("largest difference", np.abs(ours - theirs).max())
+    record_property("largest difference", float(np.abs(ours - theirs).max()))
     assert ours.std(axis=0).max() > 1e-3, "the features must depend on the image"
     # Features are small this early, so the bound shrinks with them.
     np.testing.assert_allclose(theirs, ours, rtol=0, atol=1e-4 * min(1, ours.max()))

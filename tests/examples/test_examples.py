@@ -54,6 +54,7 @@ def test_ones_own_dataset_augmentation_model_and_task_learn(trained):
     assert "dye.dye" in (trained / "config.yaml").read_text()
 
 
+@pytest.mark.exhaustive
 def test_ones_own_task_is_the_same_on_two_devices(project, trained):
     two = "hardware=cpu", "hardware.devices=2", "log_every=1", "stop_after=3", "run_dir=two"
     losses = commands.series(commands.folder_of(commands.run(*BARLOW, *two, cwd=project)))

@@ -7,7 +7,7 @@ import json
 import sys
 
 import framework
-from framework.engines import engine_module
+from framework.engines import engine_module, own_the_process
 from framework.runs.cluster import Rank, inherited_rank
 from framework.runs.execute import execute
 from framework.runs.hardware import place
@@ -18,6 +18,7 @@ def command(runs):
 
 
 if __name__ == "__main__":
+    own_the_process()
     runs = [framework.compose(recipe, overrides) for recipe, *overrides in json.loads(sys.argv[1])]
     rank = inherited_rank(runs[0].engine)
     runs = [place(settings, rank) for settings in runs]

@@ -19,6 +19,8 @@ from tests.recipes import many_runs
 from tests.recipes.cases.cyclegan import TINY
 from tests.unpaired import write_folders
 
+pytestmark = pytest.mark.slow
+
 
 def trained(folder, *overrides):
     return framework.run(framework.compose("cyclegan", [*overrides, f"run_dir={folder}"])).folder
@@ -107,7 +109,7 @@ def test_debug_shrinks_an_experiment_to_a_smoke_run(tmp_path, monkeypatch):
     assert (done.status, done.step, done.metrics["eval/count"]) == ("finished", 2, 3)
 
 
-@pytest.mark.slow
+@pytest.mark.exhaustive
 def test_a_penalty_through_batch_norm_on_two_devices_and_translations_across_engines(tmp_path):
     data = write_folders(tmp_path / "data", {"trainA": 4, "testA": 7}, channels=1, width=15)
     write_folders(data, {"trainB": 13, "testB": 2})

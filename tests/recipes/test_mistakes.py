@@ -46,6 +46,7 @@ if not has_local_tpu():
 
 
 @pytest.mark.parametrize("arguments", MISTAKES)
+@pytest.mark.slow
 def test_mistake(tmp_path, arguments):
     done = run(*arguments.split(), cwd=tmp_path, status=2, env={"PYTHONPROFILEIMPORTTIME": "1"})
     assert not re.search(r"\| +(torch|tensorflow)$", done.stderr, re.MULTILINE)

@@ -53,6 +53,12 @@ PAIRS = [(case, setup) for case in all_cases() for setup in FOR_ALL]
 PAIRS += [(SIMCLR, setup) for setup in FOR_SIMCLR]
 
 
+def marked(*values):
+    """Three devices add no code path to two."""
+    three = any(isinstance(value, Setup) and value.devices == 3 for value in values)
+    return pytest.param(*values, marks=[pytest.mark.exhaustive] * three)
+
+
 class Runs:
     """Runs all that a setup has to when the first of it is asked for."""
 
@@ -127,7 +133,7 @@ def largest_gap(folder, reference):
     return np.max([*gaps, *(abs(losses[step] - expected[step]) for step in expected)])
 
 
-@pytest.mark.parametrize(("case", "setup"), PAIRS, ids=str)
+@pytest.mark.parametrize(("case", "setup"), [marked(*pair) for pair in PAIRS], ids=str)
 def test_first_loss_and_raw_gradient_in_float32(runs, case, setup):
     loss, expected = (series(runs.folder(case, x, "gradient"))[1] for x in (setup, REFERENCE))
     gradient, wanted = raw_gradient(runs, case, setup), raw_gradient(runs, case, REFERENCE)
@@ -139,7 +145,7 @@ def test_first_loss_and_raw_gradient_in_float32(runs, case, setup):
 
 @pytest.mark.parametrize(
     ("case", "setup", "variant"),
-    [(case, setup, variant) for case, setup in PAIRS for variant in case.variants],
+    [marked(case, setup, variant) for case, setup in PAIRS for variant in case.variants],
     ids=str,
 )
 def test_ten_steps_in_float64(runs, case, setup, variant):
@@ -158,7 +164,7 @@ def test_those_steps_move_every_weight_by_more_than_the_tolerance(runs, case, va
 
 
 @pytest.mark.parametrize("case", [SIMCLR], ids=str)
-@pytest.mark.parametrize("setup", [REFERENCE, *FOR_ALL, *FOR_SIMCLR], ids=str)
+@pytest.mark.parametrize("setup", [marked(x) for x in (REFERENCE, *FOR_ALL, *FOR_SIMCLR)], ids=str)
 @pytest.mark.parametrize(("variant", "count"), [("lars", 499), ("adamw", 2)])
 def test_evaluation_counts_each_example_once(runs, case, setup, variant, count):
     metrics, wanted = (result(runs.folder(case, x, variant))["metrics"] for x in (setup, REFERENCE))

@@ -53,6 +53,7 @@ def test_all_ranks_share_one_folder(two_processes):
     assert list(series(two_processes)) == list(range(1, 41))
 
 
+@pytest.mark.exhaustive
 def test_two_nodes_pause_together_then_resume_under_slurm_and_torchrun(two_processes, tmp_path):
     folder = tmp_path / "node0" / "run"
     command, shared = (*SHORT, "run_dir=run"), rendezvous()

@@ -109,6 +109,7 @@ def test_under_joblib_a_failed_job_is_a_row_and_the_rest_are_ranked(tmp_path):
     assert "failed" in table_of(done).lower()
 
 
+@pytest.mark.exhaustive
 def test_sigterm_pauses_joblibs_jobs_and_starts_no_more(tmp_path):
     launcher = ("hydra/launcher=joblib", "hydra.launcher.n_jobs=2")
     sweep = start(*ENDLESS, *launcher, "seed=0,1,2", cwd=tmp_path)
@@ -151,6 +152,7 @@ def test_a_search_outlives_failed_trials_and_warns_of_a_test_split(tmp_path):
     assert "Traceback" not in done.stderr
 
 
+@pytest.mark.exhaustive
 def test_a_job_that_submitit_requeues_is_saved_and_continues(tmp_path):
     sweep = start(*ENDLESS, "hydra/launcher=submitit_local", "hardware.devices=2", cwd=tmp_path)
 

@@ -19,6 +19,8 @@ from framework.runs.tracking import Tracker, open_tracker
 from tests.conftest import ROOT
 from tests.wandb_files import read_run
 
+pytestmark = pytest.mark.slow
+
 CONFIG = {"seed": 3, "model": {"depth": 18}, "note": "<b>é</b>"}
 PIXELS = np.arange(6 * 8 * 3, dtype=np.uint8).reshape(6, 8, 3)
 PRELUDE = f"""

@@ -7,6 +7,8 @@ import pytest
 from tests.commands import run
 from tests.comparison.folders import make_run
 
+pytestmark = pytest.mark.slow
+
 REPORT = sys.executable, "-m", "recipes.report", "--multirun"
 
 
@@ -21,7 +23,6 @@ def test_mistakes(tmp_path, arguments, message):
     assert message in run(*arguments.split(), command=REPORT, cwd=tmp_path, status=2).stderr
 
 
-@pytest.mark.slow
 def test_a_jobs_failure_reaches_the_exit_status_from_another_process(tmp_path):
     make_run(tmp_path / "there")
     launcher = "hydra/launcher=joblib", "hydra.launcher.n_jobs=2"

@@ -12,6 +12,8 @@ from framework.runs.weights import read_weights, save_weights
 from tests.commands import result
 from tests.using.cases import call, rows_of, write_images
 
+pytestmark = pytest.mark.slow
+
 FILES = [f"{name}/{index}.bmp" for name in ("bee", "cow") for index in range(20)]
 
 

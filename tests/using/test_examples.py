@@ -6,6 +6,8 @@ import framework
 from framework import UserError
 from tests.using.cases import call, rows_of, write_images
 
+pytestmark = pytest.mark.slow
+
 
 def indices(*overrides):
     return [int(row["index"]) for row in rows_of(call("examples", *overrides) / "examples.csv")]

@@ -10,6 +10,8 @@ from framework.runs.weights import read_weights, save_weights
 from tests.commands import run
 from tests.using.cases import CLASSES, call, classifier, rows_of, write_images, write_weights
 
+pytestmark = pytest.mark.slow
+
 NAMES = ["-1+1.png", "a, é.png", "deep/er/b.png", "z.bmp", "zz.png"]
 
 
@@ -100,7 +102,6 @@ def unchanged(image):
     return image
 
 
-@pytest.mark.slow
 def test_the_command_prints_its_output_last(weights, expected, tmp_path):
     command = (sys.executable, "-m", "recipes.predict", f"run={weights}")
     done = run("input=in", "output=o.csv", cwd=tmp_path, command=command)

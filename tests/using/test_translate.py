@@ -20,6 +20,8 @@ from framework.errors import UserError
 from tests.commands import result
 from tests.unpaired import noise, on_folder, save, write_folders
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture(scope="module")
 def runs(tmp_path_factory):

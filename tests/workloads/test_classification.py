@@ -16,6 +16,8 @@ from framework.runs.schedule import Schedule
 from framework.runs.weights import PortableWeights, save_weights
 from framework.workloads.whitening import whitening_filters
 
+pytestmark = pytest.mark.slow
+
 OPERATIONS = "framework.augment.operations"
 CROP = {"_target_": f"{OPERATIONS}.CenterCrop", "fraction": 0.9}
 NORMALIZE = {"_target_": f"{OPERATIONS}.Normalize", "mean": 0.1, "std": 0.2}

@@ -21,6 +21,8 @@ from tests.data.sources.layouts import class_files, noise, open_set, write_image
 from tests.data.sources.tfds_reference import DEEP, SLICES
 from tests.tfds_fixtures import run_offline
 
+pytestmark = pytest.mark.slow
+
 SHARD = "photos-train.tfrecord-00001-of-00004"
 
 # ArrayRecord is read in a process of its own, because one that has read it cannot safely fork.

@@ -23,6 +23,8 @@ from framework.engines.lightning.models.norm import BatchNorm
 from framework.engines.lightning.weights import export_weights, import_weights
 from tests.engines import formulas
 
+pytestmark = pytest.mark.slow
+
 IMAGES = np.random.default_rng(0).random((6, 2, 3, 9, 9))  # [B,views,C,H,W]
 # Far from 0, where E[x^2] - E[x]^2 fails in float32; and each row has another mean.
 MAPS = np.random.default_rng(1).normal(size=(4, 5, 5, 3)) + 1000 + np.arange(4)[:, None, None, None]

@@ -1,11 +1,15 @@
+import resource
+import shutil
 import signal
+from pathlib import Path
 
 import pytest
 import torch
 
 import framework
 from framework.engines.lightning.tasks.simclr import SimCLR
-from tests.commands import result
+from framework.runs.checkpoints import newest_first
+from tests.commands import assert_same_bits, result
 from tests.engines.runner_cases import *  # noqa: F403
 
 
@@ -43,3 +47,34 @@ def test_running_out_of_memory_names_the_batch_size(train, monkeypatch):
     monkeypatch.setattr(SimCLR, "step", lambda *arguments: torch.empty(2**60, dtype=torch.uint8))
     with pytest.raises(framework.RunError, match="out of memory with batch_size=12"):
         train("steps=2")
+
+
+def test_a_moved_run_goes_on_with_moved_data_but_not_with_changed_data(train, photos, tmp_path):
+    unbroken = train(*photos, "run_dir=unbroken").folder
+    train(*photos, "run_dir=here", "stop_after=1")
+    shutil.move("here", "there")
+    shutil.move("photos", "pictures")
+    moved = (*photos, "dataset.path=pictures", "run_dir=there")
+    shutil.copy("pictures/0.jpg", "pictures/new.jpg")
+    with pytest.raises(framework.UserError, match="The dataset has changed since the run in"):
+        train(*moved)
+    Path("pictures/new.jpg").unlink()
+    assert_same_bits(train(*moved).folder, unbroken)
+
+
+def test_a_full_disk_and_a_damaged_checkpoint_lose_nothing_that_was_saved(train, caplog):
+    command = ("steps=6", "checkpoint_every=1")
+    unbroken = train(*command, "run_dir=unbroken").folder
+    newest = newest_first(train(*command, "run_dir=run", "stop_after=3").folder)[0]
+    before = sorted(newest.parent.iterdir())
+    limits = resource.getrlimit(resource.RLIMIT_FSIZE)
+    resource.setrlimit(resource.RLIMIT_FSIZE, (newest.stat().st_size // 2, limits[1]))
+    try:
+        with pytest.raises(framework.RunError, match=r"cannot be written.*\nMake room"):
+            train(*command, "run_dir=run")
+    finally:
+        resource.setrlimit(resource.RLIMIT_FSIZE, limits)
+    assert sorted(newest.parent.iterdir()) == before
+    newest.write_bytes(newest.read_bytes()[:-1] + b"!")
+    assert_same_bits(train(*command, "run_dir=run").folder, unbroken)
+    assert f"{newest} is damaged" in caplog.text

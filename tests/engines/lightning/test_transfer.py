@@ -18,6 +18,8 @@ from tests.augment.reference import CASES, assert_conforms
 from tests.commands import TINY, series
 from tests.engines.lightning.devices import DEVICE, as_arrays
 
+pytestmark = pytest.mark.slow
+
 HOST = LoaderSettings("host", threads=2)
 
 
