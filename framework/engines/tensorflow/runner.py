@@ -63,15 +63,19 @@ class Runner:
                 # Of one length whatever the count, so that the loop is traced once.
                 count, most = monitor.span(), hardware.steps_per_call or 1
                 rates = [self._job.schedule.rate(step + index) for index in range(most)]
-                given = tf.constant(step), tf.constant(count), tf.constant(rates, self._dtype)
+                given = tf.constant([step, count]), tf.constant(rates, self._dtype)
                 try:
-                    waited = float(steps(batches, *given))
+                    done, waited = steps(batches, *given)
                 except tf.errors.OpError as error:
-                    if self._rank.count == 1 and explain(error) and (rows := self._rows()):
+                    if (
+                        self._rank.count == 1
+                        and explain(error)
+                        and (rows := self._rows(self._done))
+                    ):
                         monitor.advance(rows, 0.0)
                     raise
                 step += count
-                going = monitor.advance(self._rows(), waited)
+                going = monitor.advance(self._rows(done), float(waited))
 
     def infer(self, feed: Stream) -> list[Arrays]:
         with self._batches(feed) as batches:
@@ -93,8 +97,8 @@ class Runner:
         for key, variable in state.items():
             variable.assign(arrays[key])
 
-    def _rows(self) -> list[dict[str, float]]:
-        table = self._done.numpy().reshape(-1, len(self._metric_keys) or 1).tolist()
+    def _rows(self, done: tf.Tensor) -> list[dict[str, float]]:
+        table = done.numpy().reshape(-1, len(self._metric_keys) or 1).tolist()
         return [dict(zip(self._metric_keys, row, strict=True)) for row in table]
 
     def _note(self, metrics: Any) -> tf.Tensor:
@@ -136,11 +140,11 @@ class Runner:
     def _loop(
         self,
         batches: tf.distribute.DistributedIterator,
-        start: tf.Tensor,
-        count: tf.Tensor,
+        span: tf.Tensor,
         rates: tf.Tensor,
-    ) -> tf.Tensor:
-        """Returns the seconds spent waiting for batches."""
+    ) -> tuple[tf.Tensor, tf.Tensor]:
+        """From a first step and a count: the metrics, and the seconds spent waiting for batches."""
+        start, count = tf.unstack(span)
 
         def body(index: tf.Tensor, waited: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
             with tf.control_dependencies([index]):
@@ -157,24 +161,24 @@ class Runner:
 
         self._done.assign(tf.zeros([0], self._dtype))
         first = (tf.constant(0), tf.constant(0.0, tf.float64))
-        return tf.while_loop(lambda index, _: index < count, body, first, parallel_iterations=1)[1]
+        _, waited = tf.while_loop(lambda at, _: at < count, body, first, parallel_iterations=1)
+        return self._done.read_value(), waited
 
     def _one_by_one(
         self,
         batches: tf.distribute.DistributedIterator,
-        start: tf.Tensor,
-        count: tf.Tensor,
+        span: tf.Tensor,
         rates: tf.Tensor,
-    ) -> float:
+    ) -> tuple[tf.Tensor, float]:
         """`_loop` for batches of several shapes. Taken eagerly, each has a static one for XLA."""
         self._done.assign(tf.zeros([0], self._dtype))
-        waited = 0.0
+        (start, count), waited = tf.unstack(span), 0.0
         for index in range(int(count)):
             asked = time.perf_counter()
             batch = next(batches)
             waited += time.perf_counter() - asked
             self._note(self._step_by_shape(batch, start + index, rates[index]))
-        return waited
+        return self._done.read_value(), waited
 
     def _train(self, batch: Tensors, step: tf.Tensor, rate: tf.Tensor) -> tf.Tensor:
         """One replica's step. Returns the metrics of the global batch."""
