@@ -19,7 +19,7 @@ _process_is_ours = False
 def own_the_process() -> None:
     """Let an engine's million objects, which live to the end, be hidden from the garbage collector.
 
-    That spares a fifth of a launch's time. In a user's process it would hide their objects too.
+    That spares a tenth of a launch's time. In a user's process it would hide their objects too.
     """
     global _process_is_ours
     _process_is_ours = True

@@ -5,6 +5,7 @@ from __future__ import annotations
 import json
 import logging
 import shlex
+from abc import ABC, abstractmethod
 from bisect import bisect_right
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -128,7 +129,7 @@ class _Stretch(NamedTuple, Generic[_Shard]):
     stop: int
 
 
-class _RecordSource(Generic[_Shard]):
+class _RecordSource(ABC, Generic[_Shard]):
     """Examples in the order of their shards, which is the order that TFDS's slices count in."""
 
     def __init__(self, catalog: Tfds, spans: Sequence[Span]) -> None:
@@ -140,8 +141,8 @@ class _RecordSource(Generic[_Shard]):
         ]
         self._starts = [0, *accumulate(part.stop - part.start for part in self._stretches)]
 
-    def _open_shard(self, place: Place, length: int) -> _Shard:
-        raise NotImplementedError
+    @abstractmethod
+    def _open_shard(self, place: Place, length: int) -> _Shard: ...
 
     def _stretches_of(self, span: Span) -> Iterator[_Stretch[_Shard]]:
         info, first = self._catalog.prepared.splits[span.split], 0

@@ -65,8 +65,7 @@ class Runner:
         results, data = [], self._batches(feed)
         with self._explained(), torch.no_grad(), precision.forward_context():
             for rows in data:
-                batch = {key: tensor.to(self._peers.device) for key, tensor in rows.items()}
-                batch = laid_out(precision.convert_input(batch), settings.hardware.channels_last)
+                batch = laid_out(precision.convert_input(rows), settings.hardware.channels_last)
                 passed = {key: batch[key] for key in ("id", "label", "mask") if key in batch}
                 outputs = self.task.infer(batch) | passed
                 results.append({key: _to_numpy(gather(value)) for key, value in outputs.items()})
