@@ -11,6 +11,8 @@ from pathlib import Path
 import numpy as np
 from safetensors.numpy import load_file
 
+from tests.warm import Forked
+
 ROOT = Path(__file__).resolve().parents[1]
 ENGINES = ("lightning", "tensorflow")
 RECIPE = (sys.executable, "-m", "recipes.simclr")
@@ -24,17 +26,24 @@ TINY = (
     "dataset.eval_split='validation[:20]'",
     "log_every=1",
 )
+# An encoder with dropout, for where the network does not matter. A ResNet takes long to trace.
+ONE_LAYER = "model._target_='tests.engines.{engine}.dropping.Dropping'"
 
 
-def start(*arguments, cwd, command=RECIPE, env=None):
-    """Output goes to files, since a full pipe would block a process that nobody is reading yet."""
+def start(*arguments, cwd, command=RECIPE, env=None, warm=None):
+    """`warm` names an engine that the process has imported already (tests/warm.py).
+
+    Output goes to files, since a full pipe would block a process that nobody is reading yet.
+    """
     environment = os.environ | {"PYTHONPATH": str(ROOT), "OMP_NUM_THREADS": "1"} | (env or {})
     stem = Path(cwd) / f"launch-{time.monotonic_ns()}"
     logs = stem.with_suffix(".out"), stem.with_suffix(".err")
+    args = [*command, *map(str, arguments)]
     with logs[0].open("w") as out, logs[1].open("w") as err:
-        process = subprocess.Popen(
-            [*command, *map(str, arguments)], cwd=cwd, env=environment, stdout=out, stderr=err
-        )
+        if warm:
+            process = Forked(warm, args, cwd, environment, logs)
+        else:
+            process = subprocess.Popen(args, cwd=cwd, env=environment, stdout=out, stderr=err)
     process.logs = logs
     return process
 

@@ -23,14 +23,14 @@ class Outcome(NamedTuple):
     torn: int  # kills that left a half-written file
 
 
-def survive(case, engine, kills, seed, cwd):
+def survive(case, engine, kills, seed, cwd, warm=False):
     """Raises `AssertionError` unless the weights, the losses and the result agree bit for bit."""
     rng, steps = random.Random(f"{case} {engine} {seed}"), STEPS_A_KILL * (kills + 2)
     overrides = [*case.tiny, *case.stateful, f"engine={engine}", f"steps={steps}"]
     command = (sys.executable, "-m", f"recipes.{case.recipe}", *overrides, "checkpoint_every=1")
 
     def launch(name):
-        return start(f"run_dir={name}", cwd=cwd, command=command)
+        return start(f"run_dir={name}", cwd=cwd, command=command, warm=warm and engine)
 
     began, unbroken = time.monotonic(), launch("unbroken")
     wait_for_step(unbroken, cwd / "unbroken", 1)

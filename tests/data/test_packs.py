@@ -263,7 +263,8 @@ def test_the_commands_train_from_a_pack_as_from_the_files(engine, photos, tmp_pa
     assert "train: 8 images, all whole" in done.stdout + done.stderr
     common = [*folder(photos), f"engine={engine}", "model=resnet10_quarter", "model.width=0.0625"]
     common += ["image_size=16", "batch_size=4", "steps=4", "log_every=1", "hardware=cpu"]
-    options = {"cwd": tmp_path, "command": (sys.executable, "-m", "recipes.classify")}
+    command = (sys.executable, "-m", "recipes.classify")
+    options = {"cwd": tmp_path, "command": command, "warm": engine}
     run(*common, "run_dir=plain", **options)
     run(*common, "run_dir=cached", f"dataset.packed={folder_of(done)}", **options)
     assert_same_bits(tmp_path / "plain", tmp_path / "cached")

@@ -13,7 +13,7 @@ from framework.evaluation.knn import knn_accuracy
 from framework.runs.checkpoints import load_checkpoint
 from framework.runs.job import prepare
 from framework.runs.weights import read_weights
-from tests.commands import TINY, assert_same_bits, result, series, weights
+from tests.commands import ONE_LAYER, TINY, assert_same_bits, result, series, weights
 from tests.released.make import PAUSED_AT, RECIPE, RELEASED, command_for, probe_images
 
 
@@ -35,7 +35,8 @@ def photos(tmp_path):
     for number in range(12):
         pixels = rng.integers(0, 256, (20 + number, 30, 3), np.uint8)
         Image.fromarray(pixels).save(tmp_path / "photos" / f"{number}.jpg")
-    return ("dataset=folder", "dataset.path=photos", "dataset.train_split=train", "steps=2")
+    data = ("dataset=folder", "dataset.path=photos", "dataset.train_split=train")
+    return (*data, ONE_LAYER, "steps=2")
 
 
 def test_loaded_weights_reproduce_the_logged_metric(settings, features_of):
@@ -87,7 +88,7 @@ def test_mixed_precision_trains_and_resumes_exactly(train, precision):
 
 def test_a_loss_that_is_not_finite_stops_the_run_and_keeps_the_last_good_checkpoint(train):
     # The first update has a rate of 0, and those after it overflow.
-    done = train("optimizer=sgd", "optimizer.lr=1e30", "steps=20", "checkpoint_every=1")
+    done = train(ONE_LAYER, "optimizer=sgd", "optimizer.lr=1e30", "steps=20", "checkpoint_every=1")
     assert done.status == result(done.folder)["status"] == "failed"
     checkpoint = load_checkpoint(done.folder)
     assert 1 <= checkpoint.step < 5
@@ -142,7 +143,7 @@ def test_a_run_of_format_1_opens_and_resumes(engine, features_of, tmp_path):
 
 
 def test_dropout_in_a_users_encoder_resumes_exactly(train):
-    shared = ("model._target_='tests.engines.{engine}.dropping.Dropping'", "steps=6")
+    shared = (ONE_LAYER, "steps=6")
     unbroken = train(*shared, "run_dir=unbroken").folder
     train(*shared, "stop_after=3", "run_dir=paused")
     assert_same_bits(train(*shared, "run_dir=paused").folder, unbroken)

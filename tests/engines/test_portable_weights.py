@@ -1,10 +1,8 @@
 """Weights trained on either engine, through a file, on the other."""
 
 import shutil
-import subprocess
 import sys
 from importlib.util import find_spec
-from pathlib import Path
 
 import numpy as np
 import pytest
@@ -15,6 +13,7 @@ from framework.engines.lightning.models.network import build_network
 from framework.engines.lightning.optimizers import build_optimizer
 from framework.engines.lightning.weights import export_weights, import_weights
 from framework.runs.weights import read_weights
+from tests.commands import run
 from tests.engines import portable_cases
 from tests.engines.portable_cases import CASES, GRADIENT_CASES, OPTIMIZER, STEPS
 
@@ -51,8 +50,12 @@ def folder(tmp_path_factory):
             backward(network, images(name, step))
             optimizer.step()
         portable_cases.save(folder / f"{name}.lightning", export_weights(network), architecture)
-    command = [sys.executable, "-m", portable_cases.__name__, str(folder)]
-    subprocess.run(command, check=True, cwd=Path(__file__).parents[2], timeout=600)
+    run(
+        folder,
+        cwd=folder,
+        command=(sys.executable, "-m", portable_cases.__name__),
+        warm="tensorflow",
+    )
     yield folder
     shutil.rmtree(folder)  # 400 MB
 

@@ -23,7 +23,8 @@ def project(tmp_path_factory):
 
 @pytest.fixture(scope="module")
 def trained(project):
-    return commands.folder_of(commands.run(*BARLOW, "hardware=cpu", "log_every=1", cwd=project))
+    done = commands.run(*BARLOW, "hardware=cpu", "log_every=1", cwd=project, warm="lightning")
+    return commands.folder_of(done)
 
 
 def accuracy_in(text):
@@ -75,7 +76,7 @@ def test_ones_own_dataset_can_be_checked(project):
 
 def test_the_datamodule_under_ones_own_trainer(tmp_path):
     script = sys.executable, str(EXAMPLES / "own_lightning_script.py")
-    share, count = accuracy_in(commands.run(cwd=tmp_path, command=script).stdout)
+    share, count = accuracy_in(commands.run(cwd=tmp_path, command=script, warm="lightning").stdout)
     assert share > 75 and count == 359
 
 
@@ -88,6 +89,8 @@ def test_the_input_factory_in_ones_own_loop_on_two_replicas(tmp_path):
         "tf.config.set_logical_device_configuration(cpu, [part, part]);"
         f"runpy.run_path({str(EXAMPLES / 'own_tensorflow_loop.py')!r}, run_name='__main__')"
     )
-    done = commands.run(cwd=tmp_path, command=(sys.executable, "-c", two_devices))
+    done = commands.run(
+        cwd=tmp_path, command=(sys.executable, "-c", two_devices), warm="tensorflow"
+    )
     share, count = accuracy_in(done.stdout)
     assert share > 75 and count == 359 and "on 2 device(s)" in done.stdout

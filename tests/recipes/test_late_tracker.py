@@ -24,7 +24,8 @@ def cwd(tmp_path_factory):
         ("run_dir=halves", "stop_after=4"),
         ("run_dir=halves", "tracker=wandb"),
     ]
-    run(command=many_runs.command([["simclr", *SHORT, *each] for each in launches]), cwd=cwd)
+    command = many_runs.command([["simclr", *SHORT, *each] for each in launches])
+    run(command=command, cwd=cwd, warm="lightning")
     return cwd
 
 

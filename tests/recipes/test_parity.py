@@ -101,7 +101,8 @@ class Runs:
             environments = tensorflow_workers(setup.workers)
         elif setup.engine == "lightning" and setup.devices > 1:
             environments = torch_ranks(setup.devices)
-        for process in [start(cwd=self.root, command=command, env=env) for env in environments]:
+        options = {"cwd": self.root, "command": command, "warm": setup.engine}
+        for process in [start(env=env, **options) for env in environments]:
             finish(process)
 
 

@@ -13,8 +13,10 @@ from PIL import Image
 import framework
 from framework.data.arrays import NUMPY
 from framework.data.order import batch_rows
+from framework.runs.checkpoints import load_checkpoint
 from framework.runs.job import prepare
 from tests.commands import (
+    ONE_LAYER,
     TINY,
     assert_same_bits,
     finish,
@@ -25,6 +27,7 @@ from tests.commands import (
     series,
     start,
     tensorflow_workers,
+    torch_ranks,
     wait_for_step,
 )
 
@@ -39,12 +42,13 @@ def two_processes(tmp_path_factory):
     return folder_of(run(*SHORT, "hardware.devices=2", cwd=tmp_path_factory.mktemp("two")))
 
 
-def on_two_nodes(tmp_path, environments, *arguments):
+def on_two_nodes(tmp_path, environments, *arguments, warm=None):
     """Each node has a working directory of its own: they share no files."""
     nodes = [tmp_path / "node0", tmp_path / "node1"]
     for node in nodes:
         node.mkdir(exist_ok=True)
-    return [start(*arguments, cwd=n, env=env) for n, env in zip(nodes, environments, strict=True)]
+    pairs = zip(nodes, environments, strict=True)
+    return [start(*arguments, cwd=node, env=env, warm=warm) for node, env in pairs]
 
 
 def test_all_ranks_share_one_folder(two_processes):
@@ -84,9 +88,9 @@ def test_two_nodes_pause_together_then_resume_under_slurm_and_torchrun(two_proce
 
 
 def test_ranks_with_other_settings_are_refused(tmp_path):
-    shared = rendezvous()
+    shared, options = rendezvous(), {"cwd": tmp_path, "warm": "lightning"}
     launchers = [
-        start(*SHORT, "hardware.nodes=2", f"seed={n}", cwd=tmp_path, env=shared | {"NODE_RANK": n})
+        start(*SHORT, "hardware.nodes=2", f"seed={n}", env=shared | {"NODE_RANK": n}, **options)
         for n in "01"
     ]
     errors = [finish(launcher, 2).stderr for launcher in launchers]
@@ -95,17 +99,34 @@ def test_ranks_with_other_settings_are_refused(tmp_path):
     assert not (tmp_path / "outputs").exists()
 
 
-def test_tensorflow_workers_pause_together_and_resume_from_the_chiefs_folder(tmp_path):
-    folder, command = tmp_path / "node0" / "run", (*ENDLESS, "engine=tensorflow")
+def assert_ends_when_the_other_is_killed(first, second):
+    second.kill()
+    finish(second, -signal.SIGKILL)
+    error = finish(first, 1).stderr
+    assert "Rank 0 has lost the other ranks" in error and "Traceback" not in error
+
+
+def test_a_rank_that_another_launcher_started_ends_when_its_peer_dies(tmp_path):
+    ranks = on_two_nodes(tmp_path, torch_ranks(2), *ENDLESS, warm="lightning")
+    folder = tmp_path / "node0" / "run"
+    wait_for_step(ranks[0], folder, 5)
+    assert_ends_when_the_other_is_killed(*ranks)
+    assert load_checkpoint(folder).step >= 4
+
+
+def test_tensorflow_workers_pause_together_resume_from_the_chief_and_end_if_one_dies(tmp_path):
+    folder, command = tmp_path / "node0" / "run", (*ENDLESS, ONE_LAYER, "engine=tensorflow")
     workers = on_two_nodes(tmp_path, tensorflow_workers(2), *command)
     wait_for_step(workers[0], folder, 2)
     workers[1].terminate()
     for worker in workers:
         finish(worker, 128 + signal.SIGTERM)
-    step = result(folder)["step"] + 3
-    for worker in on_two_nodes(tmp_path, tensorflow_workers(2), *command, f"stop_after={step}"):
-        finish(worker)
-    assert list(series(folder)) == list(range(1, step + 1))
+    step = result(folder)["step"] + 5
+    workers = on_two_nodes(tmp_path, tensorflow_workers(2), *command)
+    wait_for_step(workers[0], folder, step)
+    assert_ends_when_the_other_is_killed(*workers)
+    assert list(series(folder))[:step] == list(range(1, step + 1))
+    assert load_checkpoint(folder).step > step - 5
     assert not (tmp_path / "node1" / "run").exists()
 
 

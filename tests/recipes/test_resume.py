@@ -88,12 +88,13 @@ def test_every_recipe_resumes_bit_for_bit_after_sigkill_during_a_save(case, engi
     command = [case.recipe, *case.tiny, *case.stateful, f"engine={engine}", "steps=24"]
     command.append(f"checkpoint_every={EVERY}")
     killer = (sys.executable, "-m", "tests.recipes.killed", str(3 * EVERY))
-    run(*command, "run_dir=killed", command=killer, cwd=tmp_path, status=-signal.SIGKILL)
+    options = {"cwd": tmp_path, "warm": engine}
+    run(*command, "run_dir=killed", command=killer, status=-signal.SIGKILL, **options)
     folder = tmp_path / "killed"
     assert (result(folder)["step"], max(series(folder))) == (2 * EVERY, 3 * EVERY)
     assert len(list(folder.rglob("*.partial"))) == 1
     both = [[*command, f"run_dir={name}"] for name in ("killed", "unbroken")]
-    run(command=many_runs.command(both), cwd=tmp_path)
+    run(command=many_runs.command(both), **options)
     assert json.loads((folder / "environment.json").read_text())["resumes"][0]["step"] == 2 * EVERY
     assert_same_bits(folder, tmp_path / "unbroken")
     assert not list(folder.rglob("*.partial"))
@@ -101,7 +102,7 @@ def test_every_recipe_resumes_bit_for_bit_after_sigkill_during_a_save(case, engi
 
 def test_the_fault_script_in_short(tmp_path):
     case = next(case for case in all_cases() if case.recipe == "seq2seq")
-    assert len(survive(case, "lightning", kills=2, seed=0, cwd=tmp_path).steps) == 2
+    assert len(survive(case, "lightning", kills=2, seed=0, cwd=tmp_path, warm=True).steps) == 2
 
 
 def test_sigkill_and_a_pausing_signal_change_no_bit(unbroken, command, engine, tmp_path):
@@ -109,7 +110,7 @@ def test_sigkill_and_a_pausing_signal_change_no_bit(unbroken, command, engine, t
     folder = tmp_path / "outputs" / "simclr" / folder_of(unbroken).name
     command = (*command, "loader.threads=4", "tracker=wandb")
 
-    killed = start(*command, cwd=tmp_path)
+    killed = start(*command, cwd=tmp_path, warm=engine)
     wait_for_step(killed, folder, 2 * EVERY + 3)
     killed.send_signal(signal.SIGSTOP)
     assert "is in use" in run(*command, cwd=tmp_path, status=2).stderr
@@ -118,7 +119,7 @@ def test_sigkill_and_a_pausing_signal_change_no_bit(unbroken, command, engine, t
     assert result(folder)["status"] == "running"
     reached = max(series(folder))
 
-    preempted = start(*command, cwd=tmp_path)
+    preempted = start(*command, cwd=tmp_path, warm=engine)
     wait_for_step(preempted, folder, reached + 10)
     preempted.send_signal(pausing)
     paused = finish(preempted, 128 + pausing)
@@ -127,7 +128,7 @@ def test_sigkill_and_a_pausing_signal_change_no_bit(unbroken, command, engine, t
     assert (result(folder)["status"], result(folder)["step"]) == ("paused", max(series(folder)))
 
     stopped_at = result(folder)["step"]
-    done = run(*command, "hardware.steps_per_call=4", cwd=tmp_path)
+    done = run(*command, "hardware.steps_per_call=4", cwd=tmp_path, warm=engine)
     assert done.stdout.startswith(f"Resuming from step {stopped_at} ")
     assert_same_bits(folder, folder_of(unbroken))
 

@@ -104,7 +104,7 @@ def unchanged(image):
 
 def test_the_command_prints_its_output_last(weights, expected, tmp_path):
     command = (sys.executable, "-m", "recipes.predict", f"run={weights}")
-    done = run("input=in", "output=o.csv", cwd=tmp_path, command=command)
+    done = run("input=in", "output=o.csv", cwd=tmp_path, command=command, warm="lightning")
     assert done.stdout.splitlines()[-1] == str(tmp_path / "o.csv")
     refused = run("input=none", cwd=tmp_path, command=command, status=2)
     assert "input=none" in refused.stderr and "Traceback" not in refused.stderr

@@ -1,7 +1,5 @@
 """Two processes with different data, against one process with all of it."""
 
-import os
-import subprocess
 import sys
 from datetime import timedelta
 from pathlib import Path
@@ -21,6 +19,7 @@ from framework.engines.lightning.losses import nt_xent
 from framework.engines.lightning.models.network import build_network
 from framework.engines.lightning.models.norm import BatchNorm
 from framework.engines.lightning.weights import export_weights, import_weights
+from tests.commands import finish, start
 from tests.engines import formulas
 
 pytestmark = pytest.mark.slow
@@ -63,20 +62,10 @@ def collectives():
 @pytest.fixture(scope="module")
 def ranks(tmp_path_factory):
     folder = tmp_path_factory.mktemp("ranks")
-    loopback = "lo0" if sys.platform == "darwin" else "lo"
-    workers = [
-        subprocess.Popen(
-            [sys.executable, "-m", __name__, str(folder), str(rank)],
-            cwd=Path(__file__).parents[3],
-            env={**os.environ, "GLOO_SOCKET_IFNAME": loopback, "OMP_NUM_THREADS": "1"},
-        )
-        for rank in range(2)
-    ]
-    try:
-        assert [worker.wait(180) for worker in workers] == [0, 0]
-    finally:
-        for worker in workers:
-            worker.kill()
+    env = {"GLOO_SOCKET_IFNAME": "lo0" if sys.platform == "darwin" else "lo"}
+    options = {"cwd": folder, "command": (sys.executable, "-m", __name__), "warm": "lightning"}
+    for worker in [start(folder, rank, env=env, **options) for rank in range(2)]:
+        finish(worker)
     return [torch.load(folder / f"{rank}.pt") for rank in range(2)]
 
 

@@ -16,7 +16,7 @@ from framework.runs.job import prepare
 from tests.commands import TINY, series
 from tests.recipes.cases import all_cases
 from tests.recipes.cases.simclr import CASE as SIMCLR
-from tests.tfds_fixtures import build_tfds
+from tests.tfds_fixtures import VERSION, prepare_photos
 
 pytestmark = pytest.mark.slow
 
@@ -53,7 +53,9 @@ def stand_in(monkeypatch):
 
 @pytest.fixture(scope="module")
 def shards(shared_data, tmp_path_factory):
-    return build_tfds(shared_data / "photos", tmp_path_factory.mktemp("tfds"))
+    target = tmp_path_factory.mktemp("tfds")
+    prepare_photos(shared_data / "photos", target, "tfrecord", 4, "photos")
+    return target / "photos" / VERSION
 
 
 def test_the_local_tpu_is_resolved_by_name_whatever_the_environment_says(stand_in, monkeypatch):
