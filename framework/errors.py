@@ -16,6 +16,10 @@ class BrokenBatch(UserError):
     """A batch could not be made. Every rank has stopped before it, so the run can be saved."""
 
 
+class NoSuchSplit(UserError):
+    """The dataset has no split of that name."""
+
+
 class RunError(Exception):
     """Training began and could not go on. What was saved is still in the run folder."""
 

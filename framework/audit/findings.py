@@ -1,5 +1,6 @@
 """What an audit returns, and what audits of any kind of data share."""
 
+import logging
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from typing import NamedTuple, TypeVar
@@ -7,13 +8,14 @@ from typing import NamedTuple, TypeVar
 import numpy as np
 
 from framework.config.dataset import DatasetSettings
-from framework.errors import UserError
+from framework.errors import NoSuchSplit, UserError
 from framework.evaluation.exhibits import Picture, Table
 
 # A problem stops a run or falsifies its scores. A warning may harm it. A note is for judging it.
 LEVELS = ("problem", "warning", "note")
 TRAIN, EVAL, TEST = "training", "evaluation", "test"
 
+_log = logging.getLogger(__name__)
 _Dataset = TypeVar("_Dataset", bound=DatasetSettings)
 _Opened = TypeVar("_Opened")
 
@@ -52,7 +54,10 @@ def open_test(dataset: _Dataset, opener: Callable[[_Dataset], _Opened]) -> _Open
         return None
     try:
         return opener(replace(dataset, eval_split="test"))
-    except UserError:
+    except NoSuchSplit:
+        return None
+    except UserError as error:
+        _log.warning("The test split was not checked: %s", str(error).partition("\n")[0])
         return None
 
 

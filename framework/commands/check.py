@@ -81,7 +81,8 @@ def _held_back_warnings() -> Iterator[dict[str, None]]:
             else:
                 logging.getLogger("framework").handle(record)
 
-    loggers, keeper = [logging.getLogger(f"framework.{x}") for x in ("data", "augment")], Keeper()
+    loggers = [logging.getLogger(f"framework.{name}") for name in ("audit", "augment", "data")]
+    keeper = Keeper()
     for logger in loggers:
         logger.addHandler(keeper)
         logger.propagate = False

@@ -14,6 +14,7 @@ from framework.commands.output import output_folder, write_csv, writing
 from framework.commands.verdicts import verdict_columns, verdicts
 from framework.config.recipes.examples import ExamplesSettings
 from framework.data.source import Source
+from framework.data.sources.skipping import stand_ins
 from framework.data.splits import open_splits
 from framework.errors import UserError, listed
 from framework.evaluation.pictures import captioned_sheet, png_bytes
@@ -36,7 +37,7 @@ def examples(settings: ExamplesSettings) -> Path:
     key = model.digest, source.fingerprint, label, settings.which
     folder = output_folder(settings, f"{settings.dataset.name}-{name}-{settings.which}", key)
 
-    ids = every = np.flatnonzero(labels_of(source) == label)
+    ids = every = np.setdiff1d(np.flatnonzero(labels_of(source) == label), stand_ins(source))
     cells: list[list[object]] = [[] for _ in ids]
     captions = [str(index) for index in ids]
     if own_label >= 0 and len(ids):

@@ -15,13 +15,20 @@ from framework.data.source import Example, InFiles, InMemory, Source
 from framework.data.sources.files import FileSource
 from framework.data.sources.folder import named_splits
 from framework.data.sources.keys import fingerprint_of
-from framework.data.sources.scanning import one_file, scan, subfolders
+from framework.data.sources.scanning import noting_skipped, one_file, scan, subfolders
+from framework.data.sources.skipping import causes, warn_of, without_broken, without_stand_ins
 from framework.data.splits import open_splits
 from framework.errors import UserError
 
 
-def image_files(path: str | Path) -> FileSource:
+def image_files(path: str | Path, skip_broken: bool = False) -> FileSource:
     """Every image under a folder, by name, or the one image at `path`. None has a label."""
+    if skip_broken:
+        with noting_skipped() as unlisted:
+            every = image_files(path)
+        sound = without_broken(every, skipped := causes(unlisted))
+        warn_of(skipped)
+        return sound
     path = Path(path).expanduser()
     files = scan(path) if path.is_dir() else one_file(path)
     files = files[np.argsort(np.array([file.name for file in files], object))]
@@ -48,7 +55,9 @@ def open_scored(dataset: DatasetSettings, data_dir: str) -> Scored:
         dataset = replace(dataset, train_split=only, eval_split="none")
     splits = open_splits(dataset, Path(data_dir))
     if splits.eval is None:
-        return Scored(splits.train, only or f"all of {dataset.train_split}", None)
+        return Scored(
+            without_stand_ins(splits.train), only or f"all of {dataset.train_split}", None
+        )
     return Scored(splits.eval, str(splits.eval_name), splits.train)
 
 

@@ -40,7 +40,7 @@ def predict(settings: PredictSettings) -> Path:
     for key in ("direction", "resize", "max_pixels"):
         value = getattr(settings, key)
         require(value == getattr(PredictSettings, key), key, value, "it with a CycleGAN")
-    source = image_files(settings.input)
+    source = image_files(settings.input, settings.skip_broken)
     if settings.output and Path(settings.output).suffix.lower() not in (".csv", ".npz"):
         raise UserError(
             f"output={settings.output} does not say what to write.\n"

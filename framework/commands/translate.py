@@ -27,7 +27,7 @@ _LUMA = np.array([[0.299], [0.587], [0.114]], np.float32)  # Pillow's, as in tra
 
 def translate(settings: PredictSettings, weights: PortableWeights) -> Path:
     """Images go one at a time, so that none depends on its neighbours."""
-    architecture, source = weights.architecture, image_files(settings.input)
+    architecture, source = weights.architecture, image_files(settings.input, settings.skip_broken)
     assert isinstance(architecture, CycleGANArchitecture)
     output = Path(str(settings.output))
     _check_output(settings, source, output)

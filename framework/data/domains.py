@@ -9,10 +9,10 @@ import numpy as np
 
 from framework.config.dataset import DatasetSettings
 from framework.config.recipes.cyclegan import DOMAINS, UnpairedSettings, check_unpaired
-from framework.data.packs.source import PackedSource, original_of
+from framework.data.packs.source import original_of
 from framework.data.source import Source
 from framework.data.sources.files import FileSource
-from framework.data.sources.skipping import only
+from framework.data.sources.skipping import narrowed, only, without_stand_ins
 from framework.data.sources.unpaired import DomainSettings, NoTrainingFolder
 from framework.data.splits import evenly_spaced, open_splits
 from framework.errors import UserError, listed
@@ -61,7 +61,7 @@ def open_domains(dataset: DatasetSettings, data_dir: Path) -> Domains:
             logger.warning("Only one domain has images for evaluation, so neither is evaluated.")
         return Domains(train, {}, None, settings, skipped)
     if settings.aligned and skipped:
-        held_out = _whole_pairs(held_out)
+        held_out = _whole_pairs(held_out, skipped)
     names = dict.fromkeys(str(each.eval_name) for each in splits.values())
     return Domains(train, held_out, " and ".join(names), settings, skipped)
 
@@ -73,7 +73,10 @@ def open_held_out(dataset: DatasetSettings, data_dir: Path) -> Domains:
     except NoTrainingFolder:
         split = dataset.eval_split or "test"
         alone = open_domains(replace(dataset, train_split=split, eval_split="none"), data_dir)
-        return Domains({}, alone.train, split, alone.settings)
+        held_out = {name: without_stand_ins(source) for name, source in alone.train.items()}
+        if alone.settings.aligned and alone.skipped:
+            held_out = _whole_pairs(held_out, alone.skipped)
+        return Domains({}, held_out, split, alone.settings, alone.skipped)
 
 
 def _of_domain(settings: UnpairedSettings, domain: str) -> DomainSettings:
@@ -83,15 +86,23 @@ def _of_domain(settings: UnpairedSettings, domain: str) -> DomainSettings:
     return own
 
 
-def _whole_pairs(domains: dict[str, Source]) -> dict[str, Source]:
-    """A broken image's partner is left out too."""
-    originals: dict[str, Any] = {name: original_of(source) for name, source in domains.items()}
-    both = set.intersection(*({file.name for file in x.files} for x in originals.values()))
-    kept: dict[str, Source] = {}
-    for name, source in domains.items():
-        some = only(originals[name], np.array([x.name in both for x in originals[name].files]))
-        kept[name] = source.serving(some) if isinstance(source, PackedSource) else some
-    return kept if both else domains
+def _whole_pairs(domains: dict[str, Source], skipped: dict[str, str]) -> dict[str, Source]:
+    """A broken image's partner is left out too. One that never had a partner is a mistake."""
+    broken = {path.rpartition(".")[0] for path in skipped}
+    originals: list[Any] = [original_of(source) for source in domains.values()]
+    roots = {root for each in originals for root, _ in each.files.listing.folders}
+
+    def whole(source: FileSource) -> FileSource:
+        pairs = ({str(Path(root, file.name)) for root in roots} for file in source.files)
+        kept = only(source, np.array([broken.isdisjoint(pair) for pair in pairs]))
+        if not len(kept):
+            raise UserError(
+                "Every pair of evaluation images has a broken half.\n"
+                "Replace those files, or set dataset.aligned=false."
+            )
+        return kept
+
+    return {name: narrowed(source, whole) for name, source in domains.items()}
 
 
 def _check_aligned(a: Source, b: Source) -> None:

@@ -14,8 +14,8 @@ from framework.data.sources.custom import Custom
 from framework.data.sources.files import FileSource
 from framework.data.sources.folder import Folder
 from framework.data.sources.scanning import noting_skipped
-from framework.data.sources.skipping import with_stand_ins, without_broken
-from framework.errors import UserError, listed
+from framework.data.sources.skipping import causes, warn_of, with_stand_ins, without_broken
+from framework.errors import NoSuchSplit, UserError
 from framework.targets import locate
 
 logger = logging.getLogger(__name__)
@@ -45,12 +45,11 @@ def open_splits(dataset: DatasetSettings, data_dir: Path) -> Splits:
 def _unbroken(dataset: DatasetSettings, data_dir: Path) -> Splits:
     with noting_skipped() as unlisted:
         splits = _originals(dataset, data_dir)
-    skipped = {path: f"cannot be read: {cause}" for path, cause in unlisted.unreadable.items()}
+    skipped = causes(unlisted)
     assert isinstance(splits.train, FileSource) and isinstance(splits.eval, FileSource | None)
     train = with_stand_ins(splits.train, skipped)
     held_out = None if splits.eval is None else without_broken(splits.eval, skipped)
-    if skipped:
-        logger.warning("Skipping %d broken file(s): %s", len(skipped), listed(sorted(skipped)))
+    warn_of(skipped)
     return Splits(train, held_out, splits.eval_name, dict(sorted(skipped.items())))
 
 
@@ -140,7 +139,7 @@ def _span(catalog: NamedSplits, setting: str, term: str) -> Span:
             "Write it as 'train[:10%]', 'train[100:200]' or 'train[:20%]+train[40%:]'."
         )
     if split is None:
-        raise UserError(
+        raise NoSuchSplit(
             f"{setting}: {catalog.settings.name} has no split {name!r}.\n"
             f"Choose from: {catalog.choices()}."
         )

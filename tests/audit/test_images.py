@@ -180,3 +180,11 @@ def test_only_the_datasets_own_test_folder_is_read_and_a_kept_sheet_stays(tmp_pa
     kept = (first.folder / "contact_sheet.png").rename(first.folder / "contact_sheet_before.png")
     Checked(tmp_path / "out", *given)
     assert kept.is_file()
+
+
+def test_a_test_split_that_cannot_be_opened_is_a_warning(tmp_path):
+    for seed, place in enumerate(["train/cat", "train/dog", "val/cat", "test/emu"]):
+        save(scene(seed), tmp_path / "set" / place / "a.png")
+    checked = Checked(tmp_path / "out", "dataset=folder", f"dataset.path={tmp_path / 'set'}")
+    (detail,) = checked.cases("reading").values()
+    assert "test split was not checked" in detail and "lacks: emu" in detail

@@ -40,6 +40,23 @@ def test_a_name_wins_over_an_index_and_the_sheet_shows_the_pixels(weights, tmp_p
     np.testing.assert_array_equal(tile, Image.open(tmp_path / "set/x/c.png"))
 
 
+@pytest.mark.parametrize("place", ["", "val/", "train/"])
+def test_a_broken_files_stand_in_is_neither_listed_nor_scored(weights, tmp_path, place):
+    names = ["bee/a.png", "bee/b.png", "cow/c.png"]
+    write_images(tmp_path / "set" / place, names)
+    (tmp_path / "set" / place / "bee/cut.png").write_text("no picture")
+    common = f"run={weights}", "dataset=folder", "dataset.path=set", "dataset.skip_broken=true"
+    if place == "train/":
+        write_images(tmp_path / "set/val", ["cow/d.png"])
+    else:
+        scored = rows_of(call("evaluate", *common) / "predictions.csv")
+        assert sorted(row["file"] for row in scored) == names
+    folder = call(
+        "examples", *common, "label=bee", f"split={'eval' if place == 'val/' else 'train'}"
+    )
+    assert sorted(row["file"] for row in rows_of(folder / "examples.csv")) == names[:2]
+
+
 @pytest.mark.parametrize(
     ("overrides", "message"),
     [

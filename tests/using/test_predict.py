@@ -53,6 +53,17 @@ def test_the_default_output_follows_the_model(weights, expected, tmp_path):
         call("predict", "run=encoder", "input=in", "output=o.csv")
 
 
+def test_broken_images_can_be_left_out(weights, expected, tmp_path, caplog):
+    (tmp_path / "in/b.png").write_text("no picture")
+    (tmp_path / "in/empty.png").touch()
+    saved = np.load(
+        call("predict", f"run={weights}", "input=in", "output=o.npz", "skip_broken=true")
+    )
+    assert list(saved["files"]) == NAMES
+    np.testing.assert_allclose(saved["embeddings"], expected[0], atol=1e-5)
+    assert "Skipping 2 broken file(s)" in caplog.text
+
+
 def test_a_broken_image_is_named_and_the_old_output_stays(weights, expected, tmp_path):
     (tmp_path / "in/zzz.png").write_text("no picture")
     (tmp_path / "o.csv").write_text("earlier")

@@ -15,6 +15,7 @@ from framework.errors import UserError
 class PredictSettings(UsingSettings):
     input: str = MISSING  # a folder of images, searched at any depth, or one image
     output: str | None = None  # .csv: classes; .npz: embeddings; a folder: translated images
+    skip_broken: bool = False  # leave out the files that cannot be decoded
     top_k: int = 1  # classes in each row of the .csv
     direction: str = "a2b"  # of a CycleGAN: a2b or b2a
     resize: bool = False  # a CycleGAN translates at the size of training, and resizes back

@@ -12,7 +12,7 @@ from framework.config.dataset import DatasetSettings
 from framework.data.sources.adapter import CustomSource, Reader
 from framework.data.sources.catalog import Catalog, Span
 from framework.data.sources.keys import held_out
-from framework.errors import UserError
+from framework.errors import NoSuchSplit, UserError
 
 logger = logging.getLogger(__name__)
 
@@ -52,7 +52,7 @@ class Custom(Catalog):
             try:
                 if self.size(split) and self._original(split) == split:
                     return split
-            except _NoSuchSplit as error:
+            except NoSuchSplit as error:
                 logger.info("%s", str(error).partition("\n")[0])
         return None
 
@@ -107,7 +107,7 @@ class Custom(Catalog):
         except (LookupError, ValueError, FileNotFoundError, AssertionError) as error:
             if not self._takes_split or self._classes is None:
                 raise
-            raise _NoSuchSplit(
+            raise NoSuchSplit(
                 f"{name} refused the split {split}: {error!r}.\nChoose another dataset.eval_split."
             ) from error
         if not (hasattr(dataset, "__len__") and hasattr(dataset, "__getitem__")):
@@ -132,10 +132,6 @@ class Custom(Catalog):
                 )
         labels = np.array([label_of.get(label, -1) for label in reader.labels], np.int64)
         return CustomSource([(reader, row) for row in range(len(labels))], labels, self._classes)
-
-
-class _NoSuchSplit(UserError):
-    pass
 
 
 def _classes_of(reader: Reader) -> tuple[str, ...]:

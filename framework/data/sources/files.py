@@ -69,6 +69,11 @@ class FileSource:
             forget(self.files)
             raise
 
+    def own_rows(self) -> np.ndarray:
+        """Whether each row holds its own file, and no stand-in."""
+        own: np.ndarray = self.files.rows == (self._listed or self.files).rows
+        return own
+
     def storage(self) -> InFiles:
         return InFiles(Paths(self.files), self.labels)
 

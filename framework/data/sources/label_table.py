@@ -14,7 +14,7 @@ from typing import NamedTuple
 from framework.config.dataset import DatasetSettings
 from framework.data.images import EXTENSIONS
 from framework.data.sources.filelist import ImageFile
-from framework.data.sources.scanning import skips
+from framework.data.sources.scanning import passed_over, skips
 from framework.data.text.lines import read_lines
 from framework.errors import UserError, listed
 
@@ -64,7 +64,7 @@ def read_labels(
     path: Path, files: Iterable[ImageFile], settings: DatasetSettings, test: Path | None
 ) -> dict[str, str]:
     """The class of each file that has one, by path. `test` is the test split's folder."""
-    finder = _Finder(files)
+    finder, noted = _Finder(files), _Finder(ImageFile(each, each, 0) for each in passed_over())
     delimiter, column = _layout(path, finder, settings)
     head, rows = _beheaded(list(_rows(path, delimiter)), column, finder)
     label_column = _label_column(path, head, rows, column, settings.label_key)
@@ -79,6 +79,8 @@ def read_labels(
                 f"{place}: it has more cells than the row of headings.\n"
                 f"Put quotes around a name or label that holds {delimiter!r}."
             )
+        if not found and noted.find(row.cell(column)):
+            continue
         if file := _the_one(place, row.cell(column), found):
             earlier = labelled.setdefault(file.path, row)
             if earlier.cell(label_column) != row.cell(label_column):

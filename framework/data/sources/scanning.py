@@ -41,6 +41,11 @@ def notes_skipped() -> bool:
     return _skipped.get() is not None
 
 
+def passed_over() -> list[str]:
+    """The unusable files that have been noted so far."""
+    return list(skipped.unreadable) if (skipped := _skipped.get()) else []
+
+
 def skips(path: str, cause: str) -> bool:
     """Note an unusable file, if such files are being passed over."""
     if skipped := _skipped.get():

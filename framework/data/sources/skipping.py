@@ -4,13 +4,21 @@ The fingerprints stay those of the listing, and every sound training file keeps 
 that a broken file has stopped can go on with the setting, and ends as if it had always had it.
 """
 
+import logging
+from collections.abc import Callable
+
 import numpy as np
 
 from framework.data.images import decode_image, read_image_file
+from framework.data.packs.source import PackedSource, original_of
+from framework.data.source import Source
 from framework.data.sources.filelist import Paths
 from framework.data.sources.files import FileSource
+from framework.data.sources.scanning import Skipped
 from framework.data.sources.survey import survey
-from framework.errors import UserError
+from framework.errors import UserError, listed
+
+logger = logging.getLogger(__name__)
 
 
 def with_stand_ins(source: FileSource, skipped: dict[str, str]) -> FileSource:
@@ -31,6 +39,36 @@ def with_stand_ins(source: FileSource, skipped: dict[str, str]) -> FileSource:
 def without_broken(source: FileSource, skipped: dict[str, str]) -> FileSource:
     """For evaluation, where no file may count twice."""
     return only(source, _sound(source, skipped))
+
+
+def without_stand_ins(source: Source) -> Source:
+    """For a training split that is scored."""
+    if not len(stand_ins(source)):
+        return source
+    return narrowed(source, lambda files: files.take(np.flatnonzero(files.own_rows())))
+
+
+def stand_ins(source: Source) -> np.ndarray:
+    """The rows that hold one."""
+    files = original_of(source)
+    return np.flatnonzero(~files.own_rows() if isinstance(files, FileSource) else [])
+
+
+def narrowed(source: Source, choose: Callable[[FileSource], FileSource]) -> Source:
+    """Some of a source's files, from its pack if it has one."""
+    files = original_of(source)
+    assert isinstance(files, FileSource)
+    return source.serving(choose(files)) if isinstance(source, PackedSource) else choose(files)
+
+
+def causes(unlisted: Skipped) -> dict[str, str]:
+    """Of the files that a scan has passed over."""
+    return {path: f"cannot be read: {cause}" for path, cause in unlisted.unreadable.items()}
+
+
+def warn_of(skipped: dict[str, str]) -> None:
+    if skipped:
+        logger.warning("Skipping %d broken file(s): %s", len(skipped), listed(sorted(skipped)))
 
 
 def only(source: FileSource, mask: np.ndarray) -> FileSource:

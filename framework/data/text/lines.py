@@ -20,6 +20,7 @@ LONGEST_LINE = 1_000_000  # characters
 _GZIP = b"\x1f\x8b"
 _UNDECODED = re.compile("[\udc80-\udcff]")  # what surrogateescape makes of a bad byte
 _READ = LONGEST_LINE + len("\ufeff\r\n")
+_BLANKS_AT_THE_END = 10  # lines, which an editor may have added
 
 
 def read_lines(path: Path) -> Iterator[str]:
@@ -72,12 +73,14 @@ def _split(text: TextIO) -> Iterator[str]:
     """No more than a bounded part of an endless line is ever read."""
     line = text.readline(_READ + 1)
     if "\r" in line.strip():
-        second = text.readline(_READ + 1)
-        if not (line.endswith("\n") and second):
-            yield from _split_at_returns(line + second, text)
+        ahead = [text.readline(_READ + 1)]
+        while ahead[-1].isspace() and len(ahead) < _BLANKS_AT_THE_END:
+            ahead.append(text.readline(_READ + 1))
+        if not (line.endswith("\n") and ahead[-1]):
+            yield from _split_at_returns(line + "".join(ahead), text)
             return
-        yield line
-        line = second
+        yield from (line, *ahead[:-1])
+        line = ahead[-1]
     while line:
         yield line
         line = text.readline(_READ + 1)

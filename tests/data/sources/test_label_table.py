@@ -134,6 +134,13 @@ def test_rows_of_missing_images_can_be_skipped(tmp_path):
     assert list(splits.skipped) == [f"{tmp_path / 'labels.csv'}, line 6: gone.jpg"]
 
 
+def test_an_empty_file_with_a_row_is_counted_once(tmp_path):
+    (tmp_path / "images").mkdir()
+    (tmp_path / "images/empty.jpg").touch()
+    splits, root = opened(tmp_path, table() + "empty;cat\n", skip_broken=True)
+    assert list(splits.skipped) == [str(root / "empty.jpg")]
+
+
 def test_other_datasets_refuse_a_table(tmp_path):
     with pytest.raises(UserError, match=r"dataset\.labels is for dataset=folder"):
         open_set("digits", tmp_path, labels="labels.csv")

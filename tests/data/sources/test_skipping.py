@@ -4,7 +4,7 @@ import pytest
 
 import framework
 from framework.commands.pack import pack
-from framework.data.domains import open_domains
+from framework.data.domains import open_domains, open_held_out
 from framework.data.sources import skipping, survey
 from framework.data.subsets import balanced_subset
 from framework.errors import UserError
@@ -73,6 +73,21 @@ def test_a_pack_of_aligned_domains_does_without_a_broken_pair(tmp_path):
     domains = open_domains(settings.dataset, tmp_path)
     a, b = ([file.name for file in source.original.files] for source in domains.eval.values())
     assert a == b and sorted(a) == ["1", "3"] and len(domains.skipped) == 1
+
+
+@pytest.mark.parametrize("splits", [("train", "test"), ("test",)], ids="+".join)
+def test_only_a_broken_images_partner_is_left_out(splits, tmp_path):
+    names = [f"{split}{domain}/{n}.jpg" for split in splits for domain in "AB" for n in "1234"]
+    root = write_images(tmp_path / "set", names)
+    cut(root / "testA/2.jpg")
+    (root / "testB/3.jpg").write_bytes(b"")
+    chosen = ["dataset=unpaired", f"dataset.path={root}", "dataset.aligned=true"]
+    dataset = framework.compose("cyclegan", [*chosen, "dataset.skip_broken=true"]).dataset
+    a, b = ([x.name for x in each.files] for each in open_held_out(dataset, tmp_path).eval.values())
+    assert a == b and sorted(a) == ["1", "4"]
+    (root / "testB/4.jpg").unlink()
+    with pytest.raises(UserError, match="only one domain has 4"):
+        open_held_out(dataset, tmp_path)
 
 
 def test_mistakes(root, tmp_path):

@@ -31,6 +31,11 @@ def test_a_stray_carriage_return_shifts_no_line():
     assert lines_of(b"a\rb\nc\rd\r\ne") == ["a\rb", "c\rd", "e"]
 
 
+def test_blank_lines_that_an_editor_added_do_not_hide_carriage_returns():
+    assert lines_of(b"a\rb\r\n\n") == lines_of(b"a\rb\n\n\n") == ["a", "b"]
+    assert lines_of(b"a\rb\n\n\nc\n") == ["a\rb", "", "", "c"]
+
+
 def test_a_long_file_with_carriage_returns_alone():
     lines = [f"line {number}" for number in range(200_000)]
     assert lines_of("\r".join(lines).encode() + b"\n") == lines
