@@ -30,9 +30,9 @@ def complain(error: UserError | RunError) -> int:
     return MISTAKE if isinstance(error, UserError) else FAILED
 
 
-def listed(names: Sequence[str]) -> str:
+def listed(names: Sequence[str], between: str = ", ") -> str:
     """The first few names, for a message."""
-    return ", ".join(names[:5]) + (f" and {len(names) - 5} more" if len(names) > 5 else "")
+    return between.join(names[:5]) + (f" and {len(names) - 5} more" if len(names) > 5 else "")
 
 
 def install_hint(extra: str | None) -> str:

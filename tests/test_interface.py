@@ -44,3 +44,9 @@ def test_loading_runs_no_code_that_the_file_names(tmp_path):
     save_weights(tmp_path / "w", PortableWeights({}, Architecture(model, 8, 0), {}, ()))
     with pytest.raises(framework.UserError, match="trust_code=True"):
         framework.load(tmp_path / "w")
+
+
+@pytest.mark.parametrize("function", [framework.run, framework.batches])
+def test_a_command_is_no_run(function):
+    with pytest.raises(framework.UserError, match="a recipe that trains nothing"):
+        function(framework.compose("report"))

@@ -13,6 +13,8 @@ from typing import Any, NamedTuple
 from tqdm import tqdm
 
 from framework.commands.decode_datasets import decode_datasets
+from framework.commands.decode_prompt import converse
+from framework.commands.decode_writers import answer_line, decodes_path, one_line, text_file
 from framework.commands.output import output_folder
 from framework.config.recipes.decode import DecodeCommandSettings
 from framework.config.recipes.seq2seq import TransformerArchitecture
@@ -21,8 +23,6 @@ from framework.data.text.lines import decoded_lines, read_lines
 from framework.data.text.strips import read_strip
 from framework.decoding.decoder import Decoder
 from framework.decoding.model import Model, average_checkpoints, trained_model
-from framework.decoding.prompt import converse
-from framework.decoding.writers import answer_line, decodes_path, one_line, text_file
 from framework.engines import engine_module
 from framework.errors import UserError
 from framework.runs.identity import file_safe

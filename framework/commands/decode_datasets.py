@@ -11,11 +11,11 @@ from typing import TYPE_CHECKING, Any
 
 from PIL import Image
 
+from framework.commands import decode_writers as writers
 from framework.commands.output import writing
 from framework.commands.text_scores import held_out_split
 from framework.config.recipes.decode import DecodeCommandSettings, DecodeSettings
 from framework.data.text.problem import Corpus
-from framework.decoding import writers
 from framework.decoding.decoder import Answer, Decoder
 from framework.decoding.model import Model
 from framework.errors import UserError

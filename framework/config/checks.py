@@ -1,14 +1,13 @@
 """Checks that need only the settings: no data, no hardware and no engine."""
 
 import math
-import os
 from operator import attrgetter
 
 from framework.config.network import PRECISIONS
 from framework.config.optimizer import check_optimizer
 from framework.config.schema import Settings
 from framework.config.tracker import check_tracker
-from framework.config.values import check_choice, check_range
+from framework.config.values import check_choice, check_home, check_local, check_range
 from framework.data.feed import check_batch_divides
 from framework.engines import ENGINES
 from framework.errors import UserError
@@ -47,6 +46,8 @@ _RANGES = {
 
 def check_settings(settings: Settings) -> None:
     """Raise `UserError` for the first impossible value or conflict."""
+    if not isinstance(settings, Settings):
+        raise UserError("These are the settings of a recipe that trains nothing.")
     for key, choices in _CHOICES.items():
         check_choice(key, attrgetter(key)(settings), choices)
     for key, (low, high) in _RANGES.items():
@@ -54,15 +55,9 @@ def check_settings(settings: Settings) -> None:
     if settings.epochs is None and settings.steps is None:
         raise UserError("The run has no length. Set epochs or steps.")
     for key in _LOCAL_PATHS:
-        if (value := attrgetter(key)(settings)) is not None and (
-            "://" in str(value) or value == ""
-        ):
-            raise UserError(
-                f"{key}={value} must be a local or mounted path. Only dataset.path may be a URL."
-            )
-    for key in (*_LOCAL_PATHS, "dataset.path", *_SPLITS):
-        if os.path.expanduser(value := str(attrgetter(key)(settings))).startswith("~"):  # noqa: PTH111
-            raise UserError(f"{key}={value} names no user's home. Write the path in full.")
+        check_local(key, attrgetter(key)(settings))
+    for key in ("dataset.path", *_SPLITS):
+        check_home(key, attrgetter(key)(settings))
     settings.check()
     settings.model.check()
     check_optimizer(settings.optimizer)

@@ -11,6 +11,7 @@ import hydra
 from hydra.core.config_store import ConfigStore
 from hydra.core.global_hydra import GlobalHydra
 from hydra.core.hydra_config import HydraConfig
+from hydra.core.override_parser.types import Quote, QuotedString
 from omegaconf import DictConfig, OmegaConf
 
 from framework.config.checks import check_settings
@@ -79,7 +80,8 @@ def compose(
     overrides = list(overrides)
     parse_overrides(overrides, multirun=False)
     if config_dir is not None:
-        overrides.append(f"hydra.searchpath=['file://{Path(config_dir).resolve()}']")
+        place = QuotedString(f"file://{Path(config_dir).resolve()}", Quote.single)
+        overrides.append(f"hydra.searchpath=[{place.with_quotes()}]")
     register_schemas()
     with _own_hydra(), explained(recipe):
         return to_settings(hydra.compose(recipe, overrides), recipe, overrides)

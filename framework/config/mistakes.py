@@ -51,7 +51,7 @@ def parse_overrides(arguments: Sequence[str], *, multirun: bool) -> list[Overrid
                 f"{argument} lists several values. To run them all, add --multirun.\n"
                 f"If it is one value, such as a path with a comma, quote it:\n  {quoted}"
             )
-        if key.endswith(_PATH_KEYS) and value.startswith(("[", "{")):
+        if key.endswith(_PATH_KEYS) and ".options." not in key and value.startswith(("[", "{")):
             raise UserError(f"Hydra reads {argument} as a collection. Quote it:\n  {quoted}")
         overrides.append(override)
     return overrides

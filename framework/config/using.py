@@ -14,7 +14,7 @@ from framework.config.dataset import DatasetSettings
 from framework.config.network import ModelSettings, check_engine, library_of
 from framework.config.schema import HardwareSettings
 from framework.config.schemas import schemas_by_recipe
-from framework.config.values import check_choice, check_range, require
+from framework.config.values import check_choice, check_local, check_range
 from framework.engines import ENGINES
 from framework.errors import UserError
 from framework.runs.loading import untrusted
@@ -58,12 +58,6 @@ class OnDatasetSettings(UsingSettings):
         check_local("data_dir", self.data_dir)
         check_local("dataset.packed", self.dataset.packed)
         check_local("cache_dir", self.cache_dir)
-
-
-def check_local(setting: str, path: str | None) -> None:
-    if path is not None:
-        known = not os.path.expanduser(path).startswith("~")  # noqa: PTH111 (Path's would raise)
-        require(bool(path) and "://" not in path and known, setting, path, "a local path")
 
 
 def check_one_device(hardware: HardwareSettings) -> None:

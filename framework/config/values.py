@@ -1,6 +1,7 @@
 """Refusing a setting's value, in words that name the setting and what it could be."""
 
 import math
+import os
 
 from framework.errors import UserError
 
@@ -27,3 +28,14 @@ def check_range(setting: str, value: float | None, low: float, high: float = mat
 
 def check_positive(setting: str, value: float | None) -> None:
     require(value is None or 0 < value < math.inf, setting, value, "a finite number above 0")
+
+
+def check_local(setting: str, path: str | None) -> None:
+    if path is not None:
+        require(path != "" and "://" not in str(path), setting, path, "a local or mounted path")
+        check_home(setting, path)
+
+
+def check_home(setting: str, path: str | None) -> None:
+    if os.path.expanduser(str(path)).startswith("~"):  # noqa: PTH111 (Path's would raise)
+        raise UserError(f"{setting}={path} names no user's home. Write the path in full.")

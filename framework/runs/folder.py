@@ -26,6 +26,7 @@ _RUN, _RESULT, _LOCK = "run.json", "result.json", ".lock"
 _WRITTEN = (
     *(_RESULT, "config.yaml", "environment.json", "metrics.jsonl"),
     *("checkpoints", "exhibits", "weights.safetensors", "report.html"),
+    *("skipped.json", "tracked.json", "vocabulary.txt", "vocabulary.model"),
 )
 
 _log = logging.getLogger(__name__)
@@ -188,29 +189,28 @@ def _numbered(first: Path, number: int) -> Path:
     return first if number == 1 else first.with_name(f"{first.name}-{number}")
 
 
-def _neighbours(first: Path) -> list[int]:
+def _siblings(first: Path) -> dict[int, Identity]:
+    """By number. A folder that the user happened to name like a sibling is none."""
     pattern = re.compile(re.escape(first.name) + r"-([1-9]\d*)")
-    names = (path.name for path in first.parent.iterdir()) if first.parent.is_dir() else ()
-    return sorted(int(match[1]) for match in map(pattern.fullmatch, names) if match)
+    found = {}
+    for path in first.parent.iterdir() if first.parent.is_dir() else ():
+        if (match := pattern.fullmatch(path.name)) and path.is_dir():
+            record = RunFolder(path)._read(_RUN)
+            if record.get("sibling") == int(match[1]):
+                found[int(match[1])] = record["identity"]
+    return found
 
 
 def _newest(first: Path, identity: Identity) -> int:
-    for number in reversed(_neighbours(first)):
-        try:
-            record = RunFolder(_numbered(first, number))._read(_RUN)
-        except NotADirectoryError:
-            continue
-        # A folder that the user happened to name like a sibling is none.
-        if record.get("sibling") == number and record["identity"] == identity:
-            return number
-    return 1
+    return max((number for number, its in _siblings(first).items() if its == identity), default=1)
 
 
 def _reserve(first: Path) -> int:
     """The number of a folder that holds no run yet."""
-    if not (first / _RUN).exists() and not _neighbours(first):
+    last = max(_siblings(first), default=1)
+    if last == 1 and not (first / _RUN).exists():
         return 1
-    for number in itertools.count(max(_neighbours(first), default=1) + 1):
+    for number in itertools.count(last + 1):
         try:
             _numbered(first, number).mkdir()
         except FileExistsError:

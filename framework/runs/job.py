@@ -38,8 +38,6 @@ class Job:
 def prepare(settings: Settings) -> Job:
     """Open the data, and check the settings against it."""
     stay_offline()
-    if not isinstance(settings, Settings):
-        raise UserError("These are the settings of a recipe that trains nothing.")
     check_settings(settings)
     workload: Workload = locate(settings.task.workload, "task.workload")(settings)
     feeds = [workload.train_feed(0, workload.schedule.steps), *workload.eval_feeds().values()]

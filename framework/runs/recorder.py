@@ -114,10 +114,11 @@ class Recorder:
             settings_yaml=self._config_yaml,
             exhibits=self._gallery.selection(),
         )
+        self._folder.write_result(result, steps)
         if status == "finished":
             self._tracked.finish(step)
-        self._folder.write_result(result, steps)
-        self._tracked.tracker.close(failed=status == "failed")
+        else:
+            self._tracked.tracker.close(failed=status == "failed")
         return result
 
     def abandon(self, error: BaseException) -> None:

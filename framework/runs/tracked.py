@@ -42,17 +42,20 @@ class TrackedRun:
             if entry.step in wanted:
                 self.tracker.show(entry.step, [entry.read()])
 
-    def reached(self, step: int, **more: bool) -> None:
+    def reached(self, step: int) -> None:
         """Note that the tracker has everything up to `step`, unless it has failed at something."""
         if self.tracker.is_whole():
-            records = self._records() | {self._destination: {"step": step, **more}}
-            write_text(self._path / _FILE, json.dumps(records, indent=2) + "\n")
+            self._note(step=step)
 
-    def finish(self, step: int) -> None:
+    def finish(self, step: int) -> bool:
+        """Close a finished run's record. Returns whether all of it has been taken."""
         with_weights = self._settings.tracker.log_weights
         if with_weights:
             self.tracker.attach(self._path / WEIGHTS_FILE)
-        self.reached(step, finished=True, weights=with_weights)
+        self.reached(step)
+        if sent := self.tracker.close():  # which waits for the uploads
+            self._note(step=step, finished=True, weights=with_weights)
+        return sent
 
     def replay(self, step: int, group: str | None) -> bool:
         """For a run that finished earlier. Returns whether the tracker lacked anything."""
@@ -61,10 +64,11 @@ class TrackedRun:
         if chosen.name == "none" or has_all:
             return False
         self.open(step, group)
-        self.finish(step)
-        sent = self.tracker.is_whole()
-        self.tracker.close()
-        return sent
+        return self.finish(step)
+
+    def _note(self, **record: int) -> None:
+        records = self._records() | {self._destination: record}
+        write_text(self._path / _FILE, json.dumps(records, indent=2) + "\n")
 
     def _record(self) -> dict[str, int]:
         return self._records().get(self._destination, {})

@@ -46,12 +46,13 @@ class Tracker:
         """Whether there is a writer, and it has taken all that it was given."""
         return self._writer is not None and not self._warned
 
-    def close(self, failed: bool = False) -> None:
-        """Finish the record. Later calls of any method do nothing."""
+    def close(self, failed: bool = False) -> bool:
+        """Finish the record, and return whether it is whole. Later calls do nothing."""
         writer, self._writer = self._writer, None
         if writer:
             with self._surviving("finish"):
                 writer.close(failed)
+        return writer is not None and not self._warned
 
     @contextmanager
     def _surviving(self, action: str) -> Iterator[None]:
@@ -79,6 +80,9 @@ def open_tracker(
             from framework.runs.wandb_writer import WandbWriter
 
             writer = WandbWriter(settings, folder, run_id, name, settings.group or group, config)
+            if writer.disabled:  # it would take everything, and keep nothing
+                writer.close(failed=False)
+                writer = None
         elif settings.name == "tensorboard":
             from framework.runs.tensorboard_writer import TensorBoardWriter
 

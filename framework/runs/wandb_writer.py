@@ -77,6 +77,10 @@ class WandbWriter:
         elif not self._run.disabled:
             _log.info("W&B run: %s", self._run.url)
 
+    @property
+    def disabled(self) -> bool:
+        return bool(self._run.disabled)
+
     def log(self, step: int, metrics: dict[str, float]) -> None:
         self._run.log({**metrics, "step": step})
 

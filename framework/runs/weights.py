@@ -15,14 +15,17 @@ import safetensors
 import safetensors.numpy
 
 from framework.config.network import Blueprint
-from framework.errors import UserError
+from framework.errors import UserError, listed
 from framework.files import replacing
 
 WEIGHTS_FILE = "weights.safetensors"
 FORMAT = 1
 # safetensors writes several metadata keys in an order that varies, so there is only one.
 _METADATA_KEY = "tandem"
-_NAMES_SHOWN = 5
+
+
+class _Unknown(Exception):
+    """Something that a later version has added."""
 
 
 class Kind(NamedTuple):
@@ -86,6 +89,10 @@ def read_weights(path_or_run_folder: str | os.PathLike[str]) -> PortableWeights:
                 preprocessing=dict(description["preprocessing"]),
                 classes=tuple(description["classes"]),
             )
+    except _Unknown as error:
+        raise UserError(
+            f"{path} has {error}, which this version of Tandem does not know.\nUpgrade Tandem."
+        ) from None
     except OSError as error:
         raise UserError(f"{path} cannot be read: {error}.\nCheck its permissions.") from error
     except (safetensors.SafetensorError, KeyError, TypeError, ValueError) as error:
@@ -118,15 +125,12 @@ def check_arrays(
             if name in arrays and arrays[name].shape != tuple(shape)
         ],
     }
-    lines = [f"{kind} ({len(names)}): {_some(names)}" for kind, names in problems.items() if names]
+    lines = [
+        f"{kind} ({len(names)}): {listed(names, '; ')}" for kind, names in problems.items() if names
+    ]
     if lines:
         fix = "Use the model, task.head and classes that they were saved with."
         raise UserError("\n".join([f"{subject} do not fit this network.", *lines, fix]))
-
-
-def _some(names: list[str]) -> str:
-    rest = len(names) - _NAMES_SHOWN
-    return "; ".join(names[:_NAMES_SHOWN]) + (f"; and {rest} more" if rest > 0 else "")
 
 
 def _description(path: Path, metadata: Mapping[str, str]) -> dict[str, Any]:
@@ -145,11 +149,15 @@ def _description(path: Path, metadata: Mapping[str, str]) -> dict[str, Any]:
 
 
 def _architecture(kind: str, saved: dict[str, Any]) -> Blueprint:
+    if kind not in KINDS:
+        raise _Unknown(f"a network of the kind {kind!r}")
     architecture: Blueprint = _typed(pkgutil.resolve_name(KINDS[kind].blueprint), saved)
     return architecture
 
 
 def _typed(schema: Any, values: dict[str, Any]) -> Any:
+    if unknown := set(values) - {field.name for field in fields(schema)}:
+        raise _Unknown(f"the setting {min(unknown)!r}")
     # Not through OmegaConf, which would resolve any ${...} in the file.
     settings, types = schema(**values), get_type_hints(schema)
     for field in fields(settings):

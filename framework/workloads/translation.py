@@ -7,7 +7,7 @@ from dataclasses import replace
 from fractions import Fraction
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -37,8 +37,6 @@ from framework.workloads.protocol import Census, Evaluation, Workload
 if TYPE_CHECKING:
     from framework.data.feed import Stream
     from framework.engines.protocol import Arrays, Runner
-
-Parameter = TypeVar("Parameter")
 
 _SIGNED = Normalize(mean=(0.5, 0.5, 0.5), std=(0.5, 0.5, 0.5))
 _SHEET_EXAMPLES = 6
@@ -167,20 +165,6 @@ def one_pass(
     """Every example of both domains once, in order."""
     a, b = (Feed.one_pass(sources[domain], policies[domain], batch_size) for domain in DOMAINS)
     return PairedFeed(a, b).between(0, max(a.stop, b.stop))
-
-
-def plan_groups(
-    parameters: Mapping[str, Parameter],
-) -> dict[str, tuple[dict[str, Parameter], list[str]]]:
-    """Each optimiser's parameters, and the names of those that weight decay touches."""
-    groups: dict[str, dict[str, Parameter]] = {"generators": {}, "discriminators": {}}
-    for name, parameter in parameters.items():
-        group = "generators" if name.partition(".")[0] in DIRECTIONS else "discriminators"
-        groups[group][name] = parameter
-    return {
-        group: (members, [name for name in members if name.endswith("conv.weight")])
-        for group, members in groups.items()
-    }
 
 
 def is_aligned(settings: TranslationSettings) -> bool:

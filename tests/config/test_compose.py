@@ -68,9 +68,11 @@ def test_the_command_line_wins_over_an_experiment_which_wins_over_the_dataset():
 
 
 def test_a_users_dataset_file_gets_the_defaults_for_photos(tmp_path):
-    (tmp_path / "dataset").mkdir()
-    (tmp_path / "dataset" / "mine.yaml").write_text("_target_: mine.Mine\nname: mine\n")
-    settings = compose("dataset=mine", config_dir=tmp_path)
+    (tmp_path / "Ann's/dataset").mkdir(parents=True)
+    (tmp_path / "Ann's/dataset/mine.yaml").write_text("_target_: mine.Mine\nname: mine\n")
+    chosen = "dataset=mine", "+dataset.options.class_labels=[cat,dog]"
+    settings = compose(*chosen, config_dir=tmp_path / "Ann's")
+    assert settings.dataset.options == {"class_labels": ["cat", "dog"]}
     assert (settings.dataset.name, settings.image_size, settings.model.depth) == ("mine", 224, 18)
 
 

@@ -14,12 +14,12 @@ from safetensors.numpy import load_file
 
 import framework
 from framework.commands.decode import decode
+from framework.commands.decode_writers import shown
 from framework.commands.text_scores import text_scores
 from framework.config.recipes.decode import DecodeSettings
 from framework.config.schema import HardwareSettings
 from framework.decoding.decoder import Decoder, Output
 from framework.decoding.model import average_checkpoints, trained_model
-from framework.decoding.writers import shown
 from framework.runs.job import prepare
 from framework.runs.weights import read_weights
 from tests.commands import run

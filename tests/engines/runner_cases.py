@@ -1,6 +1,7 @@
 """Whole runs in the test's own process. Each engine's `test_runner.py` imports all of these."""
 
 import json
+import re
 import shutil
 from pathlib import Path
 
@@ -9,12 +10,28 @@ import pytest
 from PIL import Image
 
 import framework
+from framework.config.schemas import CONF_DIR
 from framework.evaluation.knn import knn_accuracy
 from framework.runs.checkpoints import load_checkpoint
 from framework.runs.job import prepare
 from framework.runs.weights import read_weights
+from framework.targets import locate
 from tests.commands import ONE_LAYER, TINY, assert_same_bits, result, series, weights
 from tests.released.make import PAUSED_AT, RECIPE, RELEASED, command_for, probe_images
+
+PLAIN_SGD = (
+    *("optimizer=sgd", "optimizer.lr=0.5", "optimizer.lr_scaling=none", "optimizer.momentum=0"),
+    *("optimizer.nesterov=false", "optimizer.warmup_epochs=0", "steps=2"),
+)
+
+
+def assert_shared_task_descended(folder, settings):
+    """The loss of `own_task.Sharing` is linear, so its gradients are known."""
+    rates = [prepare(settings).schedule.rate(step) for step in range(2)]
+    labels = [batch["label"].mean() for batch in framework.batches(settings)]
+    np.testing.assert_allclose(weights(folder)["classifier.bias"], -2 * sum(rates), rtol=1e-6)
+    shift = load_checkpoint(folder).training_state["runner/task/shift"]
+    assert shift == pytest.approx(-np.dot(rates, labels), rel=1e-6)
 
 
 @pytest.fixture
@@ -147,3 +164,19 @@ def test_dropout_in_a_users_encoder_resumes_exactly(train):
     unbroken = train(*shared, "run_dir=unbroken").folder
     train(*shared, "stop_after=3", "run_dir=paused")
     assert_same_bits(train(*shared, "run_dir=paused").folder, unbroken)
+
+
+def test_a_users_groups_share_a_parameter_and_train_one_outside_the_network(train, settings):
+    chosen = (ONE_LAYER, "task._target_='tests.engines.{engine}.own_task.Sharing'", *PLAIN_SGD)
+    train(*chosen, "stop_after=1", "run_dir=run")
+    assert_shared_task_descended(train(*chosen, "run_dir=run").folder, settings(*chosen))
+
+
+def test_every_shipped_target_keeps_its_name(engine):
+    """Runs and weights store these strings. A new part adds its line, and none is ever removed."""
+    names = (RELEASED.parent / "targets.txt").read_text().split()
+    for name in names:
+        if engine == "lightning" or "{engine}" in name:
+            assert locate(name, "_target_", engine)
+    texts = (path.read_text() for path in CONF_DIR.rglob("*.yaml"))
+    assert {x for text in texts for x in re.findall(r"framework\.[\w.{}]*\w", text)} <= set(names)

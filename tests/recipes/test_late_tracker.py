@@ -5,7 +5,11 @@ import sys
 
 import pytest
 
+import framework
+from framework.runs.folder import RunFolder
 from framework.runs.metrics import read_rows
+from framework.runs.tensorboard_writer import TensorBoardWriter as Writer
+from framework.runs.tracked import TrackedRun
 from tests.commands import TINY, run, series
 from tests.recipes import many_runs
 from tests.wandb_files import read_run
@@ -42,6 +46,7 @@ def test_steps_that_were_taken_without_the_tracker_are_sent_first(cwd):
 
 def test_wandb_gets_a_finished_runs_metrics_pictures_and_weights(cwd):
     command = (*SHORT, "run_dir=finished", "tracker=wandb", "tracker.log_weights=true")
+    assert "was sent" not in run(*command, cwd=cwd, env={"WANDB_MODE": "disabled"}).stdout
     assert "was sent to tracker=wandb" in run(*command, cwd=cwd).stdout
     assert "was sent" not in run(*command, cwd=cwd).stdout
     folder = cwd / "finished"
@@ -66,3 +71,13 @@ def test_tensorboard_gets_them_too(cwd):
     losses, images = json.loads(run(command=(sys.executable, "-c", reader), cwd=cwd).stdout)
     assert losses == pytest.approx(list(series(cwd / "finished").values()))
     assert {"pictures/views", "pictures/neighbours"} <= set(images)
+
+
+def test_a_record_whose_upload_failed_is_sent_again(tmp_path, monkeypatch):
+    chosen = [*SHORT, "steps=1", "dataset.eval_split=none", "tracker=tensorboard"]
+    settings, close = framework.compose("simclr", [*chosen, f"run_dir={tmp_path}"]), Writer.close
+    with monkeypatch.context() as patch:
+        patch.setattr(Writer, "close", lambda *arguments: close(*arguments) or 1 / 0)
+        assert framework.run(settings).status == "finished"
+    replays = [TrackedRun(settings, RunFolder(tmp_path)).replay(1, None) for _ in range(2)]
+    assert replays == [True, False]

@@ -98,6 +98,9 @@ def test_a_folder_that_is_only_named_like_a_sibling_is_none(tmp_path):
     finish(take("run_dir=try-2"))
     assert take("run_dir=try").path == tmp_path / "try"
     assert take("run_dir=try", "resume=false").path == tmp_path / "try-3"
+    (tmp_path / "exp-2024").mkdir()
+    assert finish(take("run_dir=exp", "resume=false")) == tmp_path / "exp"
+    assert take("run_dir=exp", "resume=false").path == tmp_path / "exp-2"
 
 
 def test_a_run_dir_with_other_settings_is_refused_with_the_difference():
@@ -108,13 +111,14 @@ def test_a_run_dir_with_other_settings_is_refused_with_the_difference():
     assert "augmentation.train.1.strength: 0.5 there, 0.25 here" in str(refusal.value)
 
 
-def test_a_users_files_are_never_overwritten(tmp_path):
-    (tmp_path / "config.yaml").write_text("mine")
-    with pytest.raises(framework.UserError, match=r"overwrite its config\.yaml"):
+@pytest.mark.parametrize("file", ["config.yaml", "vocabulary.model"])
+def test_a_users_files_are_never_overwritten(tmp_path, file):
+    (tmp_path / file).write_text("mine")
+    with pytest.raises(framework.UserError, match=f"overwrite its {file}"):
         take("run_dir=.")
     with pytest.raises(framework.UserError, match="cannot be used"):
-        take("run_dir=config.yaml")
-    assert (tmp_path / "config.yaml").read_text() == "mine"
+        take(f"run_dir={file}")
+    assert (tmp_path / file).read_text() == "mine"
 
 
 def test_a_second_launch_is_refused_but_a_sweeps_job_waits():

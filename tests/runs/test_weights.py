@@ -8,6 +8,8 @@ from framework.config.network import Architecture, ModelSettings
 from framework.errors import UserError
 from framework.runs.weights import PortableWeights, check_arrays, read_weights, save_weights
 
+LATER = {"format": 1, "architecture": {"drop_path": 0.1}}
+
 
 @pytest.fixture
 def weights():
@@ -59,6 +61,8 @@ def test_a_cut_file_is_refused(file, kept):
         ({"tandem": "{"}, "is damaged"),
         ({"tandem": json.dumps({"format": 1})}, "is damaged"),
         ({"tandem": json.dumps({"format": 2})}, "format 2"),
+        ({"tandem": json.dumps(LATER | {"kind": "vit"})}, "kind 'vit'.*\nUpgrade"),
+        ({"tandem": json.dumps(LATER | {"kind": "encoder"})}, "setting 'drop_path'.*\nUpgrade"),
     ],
 )
 def test_a_foreign_or_newer_file_is_refused(file, metadata, message):
@@ -81,6 +85,6 @@ def test_each_kind_of_mismatch_is_named():
         check_arrays({"fits": (2,), "turned": (2, 3), "absent": (1,)}, arrays)
     assert str(caught.value).splitlines()[1:4] == [
         "Missing (1): absent",
-        "Left over (7): extra0; extra1; extra2; extra3; extra4; and 2 more",
+        "Left over (7): extra0; extra1; extra2; extra3; extra4 and 2 more",
         "Of another shape (1): turned is [3, 2], not [2, 3]",
     ]

@@ -10,8 +10,8 @@ from omegaconf import OmegaConf
 from framework.config.network import ModelSettings, library_of
 from framework.config.recipes.seq2seq import ProblemSettings
 from framework.config.search import SearchSettings
-from framework.config.using import UsingSettings, adopt_dataset, check_local
-from framework.config.values import check_range, require
+from framework.config.using import UsingSettings, adopt_dataset
+from framework.config.values import check_local, check_range, require
 from framework.errors import UserError
 
 

@@ -6,8 +6,7 @@ from omegaconf import MISSING
 
 from framework.config.dataset import DatasetSettings
 from framework.config.recipes.seq2seq import ProblemSettings
-from framework.config.using import check_local
-from framework.config.values import check_range
+from framework.config.values import check_local, check_range
 from framework.errors import UserError
 
 

@@ -6,8 +6,8 @@ from pathlib import Path
 from omegaconf import MISSING
 
 from framework.config.network import ModelSettings
-from framework.config.using import UsingSettings, check_local
-from framework.config.values import check_choice, check_range
+from framework.config.using import UsingSettings
+from framework.config.values import check_choice, check_local, check_range
 from framework.errors import UserError
 
 

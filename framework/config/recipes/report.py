@@ -4,8 +4,7 @@ from dataclasses import dataclass, field
 
 from omegaconf import MISSING
 
-from framework.config.using import check_local
-from framework.config.values import check_choice
+from framework.config.values import check_choice, check_local
 
 
 @dataclass

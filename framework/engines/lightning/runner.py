@@ -14,12 +14,12 @@ from framework.engines.lightning.datamodule import Agreed, Loader
 from framework.engines.lightning.devices import TorchPeers
 from framework.engines.lightning.distributed import gather
 from framework.engines.lightning.optimizers import build_optimizer, export_state, import_state
-from framework.engines.lightning.steps import Steps, laid_out
+from framework.engines.lightning.steps import Steps, laid_out, trained_beside
 from framework.engines.lightning.tasks.protocol import Task
 from framework.engines.lightning.trainer import build_trainer, hushed
 from framework.engines.lightning.weights import export_weights, import_weights
 from framework.engines.protocol import Arrays, Monitor, under
-from framework.errors import lost_ranks, out_of_memory
+from framework.errors import UserError, lost_ranks, out_of_memory
 from framework.runs.job import Job
 from framework.runs.weights import check_arrays
 from framework.targets import locate_task
@@ -36,6 +36,7 @@ class Runner:
         channels_last = settings.hardware.channels_last
         self._layout = torch.channels_last if channels_last else torch.contiguous_format
         self._place()
+        _check_all_is_saved(self.task)
         if settings.hardware.compile:
             for part in self.task.network.children():
                 part.compile()
@@ -97,7 +98,7 @@ class Runner:
         state, stored = self.task.state(), under("task", arrays)
         check_arrays({key: x.shape for key, x in state.items()}, stored, "The task's arrays")
         for key, tensor in state.items():
-            tensor.copy_(torch.from_numpy(np.array(stored[key])))
+            tensor.detach().copy_(torch.from_numpy(np.array(stored[key])))
         if self._scaler:
             saved = {key: arrays[f"loss_scale/{key}"].item() for key in _SCALER_STATE}
             self._scaler.load_state_dict(self._scaler.state_dict() | saved)
@@ -126,6 +127,16 @@ class Runner:
         self.task.to(self._peers.device, self._layout)
 
 
+def _check_all_is_saved(task: Task) -> None:
+    saved = {tensor.data_ptr() for tensor in task.state().values()}
+    beside = trained_beside(task, task.network.parameters())
+    if lost := [weight for weight in beside if weight.data_ptr() not in saved]:
+        raise UserError(
+            f"{type(task).__name__} trains {len(lost)} parameter(s) that a checkpoint would lose.\n"
+            "Make them part of self.network, or return them from state()."
+        )
+
+
 def _to_numpy(tensor: Tensor) -> np.ndarray:
     half = tensor.dtype in (torch.bfloat16, torch.float16)
-    return (tensor.float() if half else tensor).cpu().numpy()
+    return (tensor.float() if half else tensor).detach().cpu().numpy()

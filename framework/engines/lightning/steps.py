@@ -1,7 +1,8 @@
 """The LightningModule that takes any task's steps: accumulation, clipping and metrics."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack, contextmanager
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -24,6 +25,13 @@ def laid_out(batch: Tensors, channels_last: bool | None) -> Tensors:
     return batch | {key: x.contiguous() for key, x in batch.items() if x.ndim >= 4}
 
 
+def trained_beside(task: Task, these: Iterable[torch.Tensor]) -> list[torch.nn.Parameter]:
+    """The parameters of all groups, each once, that are not among `these`."""
+    trained = (weight for group in task.groups.values() for weight in group.parameters.values())
+    known = set(these)
+    return [weight for weight in dict.fromkeys(trained) if weight not in known]
+
+
 class Steps(LightningModule):
     """One batch is one step, however many optimisers the task updates in it."""
 
@@ -38,7 +46,12 @@ class Steps(LightningModule):
     ) -> None:
         super().__init__()
         self.automatic_optimization = False
-        self.network = task.network  # so that DDP finds the parameters
+        self.network = task.network  # so that DDP finds the parameters; likewise the next
+        self.beside = torch.nn.ParameterList(trained_beside(task, task.network.parameters()))
+        self._foreign = {
+            name: trained_beside(task, group.parameters.values())
+            for name, group in task.groups.items()
+        }
         self._task, self._optimizers, self._job = task, optimizers, job
         self._data, self._monitor = data, monitor
         self._step = start
@@ -62,7 +75,7 @@ class Steps(LightningModule):
             # Strided, so that a micro-batch holds the same examples on any number of replicas.
             micro = batch if parts == 1 else {key: x[part::parts] for key, x in batch.items()}
             micro = laid_out(micro, settings.hardware.channels_last)
-            metrics = self._task.step(micro, _Update(self, self._step, part))
+            metrics = self._task.step(micro, partial(self.update, part=part))
             rows.append(torch.stack([value.detach() for value in metrics.values()]))
         self._keys = [f"train/{key}" for key in metrics]
         self._pending.append(rows[0] if len(rows) == 1 else torch.stack(rows).mean(0))
@@ -108,20 +121,20 @@ class Steps(LightningModule):
             self.manual_backward(outputs["loss"] if parts == 1 else outputs["loss"] / parts)
             if part == parts - 1:
                 for members in optimizer.param_groups:
-                    members["lr"] = members.get("rate", self._job.schedule.rate)(self._step)
+                    members["lr"] = self._job.schedule.rate(self._step)
                 strategy.optimizer_step(optimizer, closure=lambda: None)
         return outputs
 
     @contextmanager
     def _only(self, group: str) -> Iterator[None]:
-        others = [each for name, each in self._task.groups.items() if name != group]
-        weights = [weight for each in others for weight in each.parameters.values()]
-        for weight in weights:
+        """Other groups' parameters get no gradient, unless this one shares them."""
+        frozen = [weight for weight in self._foreign[group] if weight.requires_grad]
+        for weight in frozen:
             weight.requires_grad_(False)
         try:
             yield
         finally:
-            for weight in weights:
+            for weight in frozen:
                 weight.requires_grad_(True)
 
     def _reseed(self) -> None:
@@ -131,11 +144,3 @@ class Steps(LightningModule):
         torch.default_generator.manual_seed(seed)
         if self.device.type == "cuda":
             torch.cuda.manual_seed(seed)
-
-
-class _Update:
-    def __init__(self, steps: Steps, step: int, part: int) -> None:
-        self._steps, self.step, self._part = steps, step, part
-
-    def __call__(self, objective: Callable[[], Tensors], group: str) -> Tensors:
-        return self._steps.update(objective, group, self._part)

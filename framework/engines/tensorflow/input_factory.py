@@ -16,7 +16,7 @@ from framework.errors import UserError
 if TYPE_CHECKING:
     from framework.config.schema import LoaderSettings
 
-__all__ = ["explain", "make_input_fn"]
+__all__ = ["explain"]
 
 
 def make_input_fn(

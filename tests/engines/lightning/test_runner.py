@@ -9,8 +9,9 @@ import torch
 import framework
 from framework.engines.lightning.tasks.simclr import SimCLR
 from framework.runs.checkpoints import newest_first
-from tests.commands import assert_same_bits, result
+from tests.commands import ONE_LAYER, TINY, assert_same_bits, finish, result, start, torch_ranks
 from tests.engines.runner_cases import *  # noqa: F403
+from tests.engines.runner_cases import PLAIN_SGD, assert_shared_task_descended
 
 
 @pytest.fixture
@@ -78,3 +79,17 @@ def test_a_full_disk_and_a_damaged_checkpoint_lose_nothing_that_was_saved(train,
     newest.write_bytes(newest.read_bytes()[:-1] + b"!")
     assert_same_bits(train(*command, "run_dir=run").folder, unbroken)
     assert f"{newest} is damaged" in caplog.text
+
+
+def test_a_parameter_that_no_checkpoint_would_hold_is_refused(train):
+    with pytest.raises(framework.UserError, match=r"Forgetful trains 1 parameter.*\n.*state\(\)"):
+        train("task._target_=tests.engines.lightning.own_task.Forgetful")
+
+
+@pytest.mark.slow
+def test_ranks_average_the_gradient_of_a_parameter_outside_the_network(settings, tmp_path):
+    chosen = (ONE_LAYER, "task._target_=tests.engines.lightning.own_task.Sharing", *PLAIN_SGD)
+    command = (*TINY, *chosen, "dataset.eval_split=none", "run_dir=run")
+    for rank in [start(*command, cwd=tmp_path, env=x, warm="lightning") for x in torch_ranks(2)]:
+        finish(rank)
+    assert_shared_task_descended(tmp_path / "run", settings(*chosen))

@@ -16,11 +16,11 @@ from framework.config.gan_layout import (
     generator_layout,
 )
 from framework.config.layout import NORM_EPSILON
-from framework.config.network import PRECISIONS
 from framework.config.recipes.cyclegan import DIRECTIONS, CycleGANArchitecture, TranslatorSettings
 from framework.config.values import check_choice
 from framework.engines.lightning.distributed import replica_count
 from framework.engines.lightning.models.norm import BatchNorm
+from framework.engines.lightning.models.seeding import built
 from framework.targets import locate
 
 
@@ -152,8 +152,4 @@ def build_network(
     architecture: CycleGANArchitecture, seed: int, precision: str = "float32"
 ) -> Translator:
     """Build all four networks, with weights that depend on `seed` alone."""
-    check_choice("precision", precision, PRECISIONS)
-    with torch.random.fork_rng(devices=[]), torch.device("cpu"):
-        torch.default_generator.manual_seed(seed)
-        network = Translator(architecture)
-    return network.double() if precision == "float64" else network
+    return built(lambda: Translator(architecture), seed, precision)

@@ -1,14 +1,13 @@
 """An encoder with its projection head and linear classifier."""
 
-import torch
 from torch import Tensor, nn
 
 from framework.config.layout import HEAD_STD
-from framework.config.network import PRECISIONS, Architecture
-from framework.config.values import check_choice
+from framework.config.network import Architecture
 from framework.engines.lightning.models.encoders import build_encoder
 from framework.engines.lightning.models.heads import ProjectionHead
 from framework.engines.lightning.models.layers import Linear
+from framework.engines.lightning.models.seeding import built
 
 
 class Network(nn.Module):
@@ -51,8 +50,4 @@ class Network(nn.Module):
 
 def build_network(architecture: Architecture, seed: int, precision: str = "float32") -> Network:
     """Build a network whose weights depend on `seed` alone. Autocast is left to the caller."""
-    check_choice("precision", precision, PRECISIONS)
-    with torch.random.fork_rng(devices=[]), torch.device("cpu"):
-        torch.default_generator.manual_seed(seed)
-        network = Network(architecture)
-    return network.double() if precision == "float64" else network
+    return built(lambda: Network(architecture), seed, precision)

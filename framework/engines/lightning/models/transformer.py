@@ -7,13 +7,11 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from framework.config.network import PRECISIONS
 from framework.config.recipes.seq2seq import (
     LAYER_NORM_EPSILON,
     TransformerArchitecture,
     TransformerSettings,
 )
-from framework.config.values import check_choice
 from framework.engines.lightning.models.attention import (
     Attention,
     Dense,
@@ -22,6 +20,7 @@ from framework.engines.lightning.models.attention import (
     KeysValues,
     Past,
 )
+from framework.engines.lightning.models.seeding import built
 from framework.targets import locate
 
 
@@ -149,9 +148,6 @@ def build_network(
     architecture: TransformerArchitecture, seed: int, precision: str = "float32"
 ) -> Transformer:
     """Build a network whose weights depend on `seed` alone. Autocast is left to the caller."""
-    check_choice("precision", precision, PRECISIONS)
     network_class = locate(architecture.model._target_, "model._target_", "lightning")
-    with torch.random.fork_rng(devices=[]), torch.device("cpu"):
-        torch.default_generator.manual_seed(seed)
-        network: Transformer = network_class(architecture)
-    return network.double() if precision == "float64" else network
+    network: Transformer = built(lambda: network_class(architecture), seed, precision)
+    return network

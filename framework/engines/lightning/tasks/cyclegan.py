@@ -15,7 +15,8 @@ from framework.config.recipes.cyclegan import (
 from framework.engines.lightning import adversarial
 from framework.engines.lightning.models.cyclegan import Translator, build_network
 from framework.engines.lightning.tasks.protocol import Group, Task, Tensors, Update
-from framework.workloads.translation import is_aligned, plan_groups
+from framework.workloads.trainable import plan_groups
+from framework.workloads.translation import is_aligned
 
 
 class CycleGAN(Task):

@@ -2,23 +2,16 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Collection
-from typing import NamedTuple, Protocol
+from typing import NamedTuple
 
 import torch
 from torch import Tensor, nn
 from torch.optim import Optimizer
 
 Tensors = dict[str, Tensor]
-
-
-class Update(Protocol):
-    step: int  # the number of finished steps
-
-    def __call__(self, objective: Callable[[], Tensors], group: str) -> Tensors:
-        """Update a group from the `loss` that `objective` returns, which is this replica's.
-
-        Other groups' parameters get no gradient. Returns all that `objective` returned.
-        """
+# Takes a function whose `loss` is this replica's, and the name of the parameter group to update
+# from it. Returns all that the function returned.
+Update = Callable[[Callable[[], Tensors], str], Tensors]
 
 
 class Group(NamedTuple):
@@ -26,9 +19,7 @@ class Group(NamedTuple):
 
     parameters: dict[str, nn.Parameter]
     decayed: Collection[str]
-    # In place of the settings' optimiser. A param_group's "rate", a function of the step, replaces
-    # the schedule for it.
-    optimizer: Optimizer | None = None
+    optimizer: Optimizer | None = None  # in place of the settings' one; the schedule sets its rate
 
 
 class Task(ABC):

@@ -7,6 +7,7 @@ from framework.engines.lightning.distributed import replica_count
 from framework.engines.lightning.models.transformer import Transformer, build_network
 from framework.engines.lightning.tasks.protocol import Group, Task, Tensors, Update
 from framework.engines.lightning.token_loss import smoothed_cross_entropy, total_loss
+from framework.workloads.trainable import matrices
 
 
 class Seq2Seq(Task):
@@ -16,8 +17,7 @@ class Seq2Seq(Task):
         assert isinstance(settings.task, Seq2SeqSettings)
         self.network = build_network(architecture, settings.seed, settings.precision)
         parameters = dict(self.network.named_parameters())
-        matrices = [name for name, weight in parameters.items() if weight.ndim == 2]
-        self.groups = {"main": Group(parameters, matrices)}
+        self.groups = {"main": Group(parameters, matrices(parameters))}
         self.smoothing, self.micro_batches = settings.task.label_smoothing, settings.accumulate
 
     def step(self, batch: Tensors, update: Update) -> Tensors:

@@ -1,16 +1,14 @@
 """An encoder with its projection head and linear classifier."""
 
-import random
-
 import keras
 import tensorflow as tf
 
 from framework.config.layout import HEAD_STD
-from framework.config.network import PRECISIONS, Architecture
-from framework.config.values import check_choice
+from framework.config.network import Architecture
 from framework.engines.tensorflow.models.encoders import build_encoder
 from framework.engines.tensorflow.models.heads import ProjectionHead
 from framework.engines.tensorflow.models.layers import Linear
+from framework.engines.tensorflow.models.seeding import seeded
 
 
 class Network(keras.Model):
@@ -60,12 +58,5 @@ def build_network(architecture: Architecture, seed: int, precision: str = "float
 
     With a 16-bit precision the weights are float32, and the outputs have 16 bits.
     """
-    check_choice("precision", precision, PRECISIONS)
-    policy = f"mixed_{precision}" if precision in ("bfloat16", "float16") else precision
-    # Keras's initialisers take their seeds from Python's global generator.
-    state = random.getstate()
-    random.seed(seed)
-    try:
+    with seeded(seed, precision) as policy:
         return Network(architecture, policy)
-    finally:
-        random.setstate(state)

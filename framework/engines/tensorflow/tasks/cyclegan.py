@@ -15,7 +15,8 @@ from framework.engines.tensorflow import adversarial
 from framework.engines.tensorflow.models.cyclegan import build_network
 from framework.engines.tensorflow.tasks.protocol import Group, Task, Tensors, Update
 from framework.engines.tensorflow.weights import named_variables
-from framework.workloads.translation import is_aligned, plan_groups
+from framework.workloads.trainable import plan_groups
+from framework.workloads.translation import is_aligned
 
 
 class CycleGAN(Task):

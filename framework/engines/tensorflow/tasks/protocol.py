@@ -20,7 +20,7 @@ class Group(NamedTuple):
 
     parameters: dict[str, tf.Variable]
     decayed: Collection[str]
-    optimizer: Optimizer | None = None  # in place of the settings' optimiser
+    optimizer: Optimizer | None = None  # internal: in place of the settings' optimiser
 
 
 class Task(ABC):

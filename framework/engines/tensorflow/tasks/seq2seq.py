@@ -10,6 +10,7 @@ from framework.engines.tensorflow.models.transformer import Transformer, build_n
 from framework.engines.tensorflow.tasks.protocol import Group, Task, Tensors, Update
 from framework.engines.tensorflow.weights import named_variables
 from framework.workloads.smoothing import smoothed
+from framework.workloads.trainable import matrices
 
 
 class Seq2Seq(Task):
@@ -17,8 +18,7 @@ class Seq2Seq(Task):
         assert isinstance(settings.task, Seq2SeqSettings)
         self.network = build_network(architecture, settings.seed, settings.precision)
         parameters = named_variables(self.network, trainable_only=True)
-        matrices = [name for name, weight in parameters.items() if weight.shape.rank == 2]
-        self.groups = {"main": Group(parameters, matrices)}
+        self.groups = {"main": Group(parameters, matrices(parameters))}
         self.smoothing, self.micro_batches = settings.task.label_smoothing, settings.accumulate
 
     def step(self, batch: Tensors, update: Update) -> Tensors:

@@ -7,10 +7,10 @@ from dataclasses import replace
 from itertools import count
 from typing import Any
 
+from framework.commands.decode_writers import shown
 from framework.config.recipes.decode import DecodeSettings
 from framework.decoding.decoder import Decoder
 from framework.decoding.model import Model
-from framework.decoding.writers import shown
 from framework.errors import UserError
 
 _HELP = "Type a line to decode. ns=N shows N outputs, dl=N sets the extra length, and q quits."
