@@ -12,13 +12,12 @@ from framework.audit.inspection import Inspected, inspect
 from framework.audit.preview import previews
 from framework.audit.repeats import find_repeats
 from framework.augment.policy import Policy, build_policy
-from framework.commands.inputs import Chosen
 from framework.config.dataset import DatasetSettings
 from framework.config.recipes.cyclegan import DOMAINS, CycleGANArchitecture, TranslationSettings
 from framework.config.schema import ImageSettings
+from framework.data.chosen import Chosen
 from framework.data.domains import Domains, open_domains
 from framework.data.source import Source
-from framework.data.sources.folder import named_splits
 from framework.data.sources.scanning import Skipped, noting_skipped
 from framework.data.splits import open_splits
 from framework.evaluation.exhibits import Table
@@ -54,10 +53,8 @@ def audit_images(settings: ImageSettings) -> Audit:
 
 
 def _may_have_test(dataset: DatasetSettings) -> bool:
-    """A folder without one would take the name for a path, and read any ./test that is there."""
-    if not dataset._target_.endswith(".folder.Folder"):
-        return True
-    return bool(dataset.path) and "test" in named_splits(Path(str(dataset.path)).expanduser())
+    """A folder that is given by its splits alone would take any ./test for its own."""
+    return bool(dataset.path) or not dataset._target_.endswith(".folder.Folder")
 
 
 def audit_domains(settings: TranslationSettings) -> Audit:

@@ -8,7 +8,7 @@ from PIL import Image, ImageOps
 
 from framework.audit.inspection import Inspected, as_bytes
 from framework.augment.policy import Policy
-from framework.commands.inputs import Chosen
+from framework.data.chosen import Chosen
 from framework.data.feed import Feed, Shard
 from framework.data.sources.files import FileSource
 from framework.data.sources.keys import mixed_order

@@ -16,6 +16,7 @@ from framework.commands.decode_datasets import decode_datasets
 from framework.commands.decode_prompt import converse
 from framework.commands.decode_writers import answer_line, decodes_path, one_line, text_file
 from framework.commands.output import output_folder
+from framework.commands.subject import digest_of, trusted_weights
 from framework.config.recipes.decode import DecodeCommandSettings
 from framework.config.recipes.seq2seq import TransformerArchitecture
 from framework.config.using import saved_config
@@ -26,8 +27,6 @@ from framework.decoding.model import Model, average_checkpoints, trained_model
 from framework.engines import engine_module
 from framework.errors import UserError
 from framework.runs.identity import file_safe
-from framework.runs.loading import check_trusted
-from framework.runs.weights import read_weights, weights_digest
 
 logger = logging.getLogger(__name__)
 
@@ -51,7 +50,7 @@ def decode(settings: DecodeCommandSettings) -> Path | None:
 
 
 def _subject(settings: DecodeCommandSettings) -> Subject:
-    precision = None if settings.precision == "auto" else settings.precision
+    precision = settings.chosen_precision()
     if settings.model is not None:
         name = settings.model.name
 
@@ -61,15 +60,15 @@ def _subject(settings: DecodeCommandSettings) -> Subject:
             return model
 
         return Subject(f"huggingface.{file_safe(name)}", "text", name, public)
-    assert settings.run is not None
-    weights = read_weights(settings.run)
+    weights = trusted_weights(settings)
+    assert weights and settings.run
     architecture = weights.architecture
     if not isinstance(architecture, TransformerArchitecture):
         raise UserError(
             f"run={settings.run} holds a network for images, not a Transformer.\n"
             "Give a run of recipes.seq2seq, or use recipes.predict."
         )
-    check_trusted(weights, settings.run, settings.trust_code)
+    digest = digest_of(weights)
     if settings.average > 1:
         run = Path(settings.run).expanduser()
         arrays = average_checkpoints(run if run.is_dir() else run.parent, settings.average)
@@ -77,7 +76,7 @@ def _subject(settings: DecodeCommandSettings) -> Subject:
     return Subject(
         f"transformer.{file_safe(architecture.model.name)}",
         architecture.modality,
-        weights_digest(settings.run),
+        digest,
         lambda: trained_model(weights, settings.engine, settings.hardware, precision),
     )
 

@@ -37,7 +37,7 @@ def decode_datasets(
     if options.save_images and subject.modality != "image":
         raise UserError("decode.save_images needs a model that takes images.\nLeave it out.")
     splits = {
-        name: held_out_split(dataset, settings.data_dir, subject.modality)
+        name: held_out_split(settings, dataset, subject.modality)
         for name, dataset in problems.items()
     }
     folder = make_folder()

@@ -7,15 +7,10 @@ import pkgutil
 from dataclasses import asdict
 from pathlib import Path
 
-from framework.commands.image_model import (
-    digest_of,
-    image_model,
-    kind_of,
-    title_of,
-    trusted_weights,
-)
+from framework.commands.image_model import image_model
 from framework.commands.image_scores import image_scores
 from framework.commands.output import output_folder
+from framework.commands.subject import digest_of, kind_of, title_of, trusted_weights
 from framework.config.recipes.evaluate import EvaluateSettings
 from framework.evaluation.formatting import format_metric
 from framework.files import write_text

@@ -8,11 +8,18 @@ from pathlib import Path
 import numpy as np
 
 from framework.commands.cache import cached_outputs
-from framework.commands.image_model import ImageModel, image_model, trusted_weights
-from framework.commands.inputs import Chosen, file_names, labels_of, open_scored, without_holdout
+from framework.commands.image_model import ImageModel, image_model
+from framework.commands.inputs import (
+    file_names,
+    labels_of,
+    open_for_model,
+    without_holdout,
+)
 from framework.commands.output import output_folder, write_csv, writing
+from framework.commands.subject import trusted_weights
 from framework.commands.verdicts import verdict_columns, verdicts
 from framework.config.recipes.examples import ExamplesSettings
+from framework.data.chosen import Chosen
 from framework.data.source import Source
 from framework.data.sources.skipping import stand_ins
 from framework.data.splits import open_splits
@@ -72,10 +79,9 @@ def _open_split(settings: ExamplesSettings) -> Source:
     if split.startswith("train["):
         dataset = replace(dataset, train_split=split)
     elif split not in ("train", "eval"):
-        return open_scored(replace(dataset, eval_split=split), settings.data_dir).eval
-    data = without_holdout(
-        replace(settings, dataset=dataset), open_scored(dataset, settings.data_dir)
-    )
+        return open_for_model(replace(settings, dataset=replace(dataset, eval_split=split))).eval
+    settings = replace(settings, dataset=dataset)
+    data = without_holdout(settings, open_for_model(settings))
     if split == "eval":
         return data.eval
     return data.train or open_splits(replace(dataset, holdout=0), Path(settings.data_dir)).train

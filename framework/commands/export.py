@@ -12,15 +12,9 @@ from typing import Any
 
 import numpy as np
 
-from framework.commands.image_model import (
-    DECODE_INSTEAD,
-    digest_of,
-    features_and_logits,
-    kind_of,
-    title_of,
-    trusted_weights,
-)
+from framework.commands.image_model import DECODE_INSTEAD, features_and_logits
 from framework.commands.output import output_folder, writing
+from framework.commands.subject import digest_of, kind_of, title_of, trusted_weights
 from framework.config.network import Architecture
 from framework.config.pretrained import describe
 from framework.config.recipes.cyclegan import CycleGANArchitecture

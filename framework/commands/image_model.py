@@ -4,13 +4,13 @@ from collections.abc import Callable, Iterator
 from contextlib import closing
 from dataclasses import asdict, dataclass
 from functools import cached_property
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 from tqdm import tqdm
 
 from framework.augment.policy import Policy, build_policy
+from framework.commands.subject import digest_of, kind_of, title_of
 from framework.config.network import PUBLIC_MODELS, Architecture, ModelSettings
 from framework.config.pretrained import describe
 from framework.config.schema import HardwareSettings
@@ -23,8 +23,8 @@ from framework.engines.protocol import Arrays
 from framework.errors import UserError
 from framework.evaluation.tta import weighted_views
 from framework.runs.hardware import cores_per_process
-from framework.runs.loading import build_trained, check_trusted
-from framework.runs.weights import PortableWeights, read_weights
+from framework.runs.loading import build_trained
+from framework.runs.weights import PortableWeights
 
 Function = Callable[[np.ndarray], Arrays]
 
@@ -88,34 +88,8 @@ class ImageModel:
         return outputs
 
 
-def trusted_weights(settings: UsingSettings) -> PortableWeights | None:
-    """The run's weights; None for a public model."""
-    if settings.run is None:
-        return None
-    weights = read_weights(settings.run)
-    check_trusted(weights, settings.run, settings.trust_code)
-    return weights
-
-
-def kind_of(weights: PortableWeights | None) -> str:
-    return weights.architecture.kind if weights else Architecture.kind
-
-
-def title_of(settings: UsingSettings) -> str:
-    """The model's name in messages and in the names of folders."""
-    if settings.model:
-        return settings.model.name
-    path = Path(str(settings.run)).expanduser().resolve()
-    return path.name if path.is_dir() else path.parent.name
-
-
-def digest_of(weights: PortableWeights) -> str:
-    description = asdict(weights.architecture), weights.preprocessing, weights.classes
-    return fingerprint_of(description, *(weights.arrays[name] for name in sorted(weights.arrays)))
-
-
 def image_model(settings: UsingSettings, weights: PortableWeights | None) -> ImageModel:
-    precision = None if settings.precision == "auto" else settings.precision
+    precision = settings.chosen_precision()
     engine, hardware = settings.engine, settings.hardware
     if weights is None:
         assert settings.model is not None

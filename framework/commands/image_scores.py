@@ -8,7 +8,13 @@ import numpy as np
 
 from framework.commands.cache import cached_outputs
 from framework.commands.image_model import ImageModel
-from framework.commands.inputs import Scored, file_names, labels_of, open_scored, without_holdout
+from framework.commands.inputs import (
+    Scored,
+    file_names,
+    labels_of,
+    open_for_model,
+    without_holdout,
+)
 from framework.commands.output import write_csv, writing
 from framework.commands.verdicts import verdict_columns, verdicts
 from framework.config.recipes.evaluate import EvaluateSettings
@@ -17,7 +23,7 @@ from framework.data.source import Source
 from framework.engines.protocol import Arrays
 from framework.errors import UserError, listed
 from framework.evaluation import confusion
-from framework.evaluation.exhibits import Table
+from framework.evaluation.exhibits import Picture
 from framework.evaluation.knn import knn_accuracy
 from framework.evaluation.pictures import png_bytes
 from framework.evaluation.probe import linear_probe
@@ -34,7 +40,7 @@ def image_scores(
     settings: EvaluateSettings, model: ImageModel, folder: Path
 ) -> tuple[dict[str, float], dict[str, Any]]:
     """The metrics, and how they were taken. A classifier's predictions go into `folder`."""
-    data, saved = open_scored(settings.dataset, settings.data_dir), saved_config(settings.run)
+    data, saved = open_for_model(settings), saved_config(settings.run)
     lacking = _lacking(model, data.eval)
     probe = settings.probe.enabled
     if probe is None:
@@ -102,13 +108,17 @@ def _classify(model: ImageModel, source: Source, outputs: Arrays, folder: Path) 
             *([name, *cells, truth, index] for index, (name, truth, cells) in enumerate(rows)),
         ],
     )
+    scores = [
+        [model.classes[label], count, top1, model.classes[rival] * (times > 0), times]
+        for label, count, top1, rival, times in confusion.class_scores(logits, labels)
+    ]
+    header = ["class", "examples", "top1", "confused_with", "confused_count"]
+    write_csv(folder / "classes.csv", [header, *scores])
     names = model.descriptions or model.classes
     for exhibit in confusion.exhibits(
         logits, labels, names, lambda ids: images_of(source, model.policy, ids)
     ):
-        if isinstance(exhibit, Table):
-            write_csv(folder / f"{exhibit.name}.csv", [exhibit.columns, *exhibit.rows])
-        else:
+        if isinstance(exhibit, Picture):
             with writing(folder / f"{exhibit.name}.png") as partial:
                 partial.write_bytes(png_bytes(exhibit.image))
     return confusion.accuracies(logits, labels)

@@ -1,20 +1,20 @@
 """The images that a command reads: a folder's files, or a dataset's splits."""
 
+from contextlib import suppress
 from dataclasses import dataclass, replace
-from functools import cached_property
 from pathlib import Path
 
 import numpy as np
 from tqdm import tqdm
 
+from framework.commands.holdout import lies_where_it_did, split_as_trained, warn_if_trained_on
 from framework.config.dataset import DatasetSettings
 from framework.config.using import OnDatasetSettings, saved_config
 from framework.data.images import EXTENSIONS
 from framework.data.packs.source import original_of
-from framework.data.source import Example, InFiles, InMemory, Source
+from framework.data.source import Source, opened
 from framework.data.sources.files import FileSource
 from framework.data.sources.folder import named_splits
-from framework.data.sources.keys import fingerprint_of
 from framework.data.sources.scanning import noting_skipped, one_file, scan, subfolders
 from framework.data.sources.skipping import causes, warn_of, without_broken, without_stand_ins
 from framework.data.splits import open_splits
@@ -61,22 +61,35 @@ def open_scored(dataset: DatasetSettings, data_dir: str) -> Scored:
     return Scored(splits.eval, str(splits.eval_name), splits.train)
 
 
+def open_for_model(settings: OnDatasetSettings) -> Scored:
+    """`open_scored`, with a warning if the run has trained on what it holds out."""
+    dataset, data_dir = settings.dataset, settings.data_dir
+    data = open_scored(dataset, data_dir)
+    warn_if_trained_on(
+        settings.run, dataset, data.eval_name, lambda own: open_scored(own, data_dir).eval_name
+    )
+    return data
+
+
 def without_holdout(settings: OnDatasetSettings, data: Scored) -> Scored:
     """A folder that the model was not trained on can be used whole."""
     dataset = settings.dataset
     usual = dataset.eval_split is None and dataset.holdout == DatasetSettings.holdout
-    if not (usual and data.train and dataset.path) or _is_own(settings, data):
+    if not (usual and data.train and dataset.path) or _is_own(settings):
         return data
     return open_scored(replace(dataset, holdout=0), settings.data_dir)
 
 
-def _is_own(settings: OnDatasetSettings, data: Scored) -> bool:
+def _is_own(settings: OnDatasetSettings) -> bool:
     """Whether these are the run's data: where they were, or elsewhere and unchanged."""
-    paths = saved_config(settings.run).get("dataset", {}).get("path"), settings.dataset.path
-    if len({Path(str(path)).expanduser().resolve() for path in paths}) == 1:
+    if lies_where_it_did(settings.run, settings.dataset):
         return True
-    identity = saved_config(settings.run, "run.json").get("identity", {})
-    return data.eval.fingerprint in identity.values()
+    identity = saved_config(settings.run, "run.json").get("identity")
+    with suppress(UserError):  # other data may lack the run's splits
+        dataset = split_as_trained(settings.run, settings.dataset)
+        if identity:
+            return open_scored(dataset, settings.data_dir).eval.fingerprint in identity.values()
+    return False
 
 
 def _only_split(dataset: DatasetSettings) -> str | None:
@@ -94,7 +107,7 @@ def labels_of(source: Source) -> np.ndarray:
     labels = getattr(source.storage(), "labels", getattr(source, "labels", None))
     if labels is None:
         indices = tqdm(range(len(source)), "Reading the labels", delay=2, leave=False)
-        labels = [source[index].label for index in indices]
+        labels = [opened(source, index)[1] for index in indices]
     return np.asarray(labels, np.int64)
 
 
@@ -103,40 +116,3 @@ def file_names(source: Source) -> list[str]:
     if isinstance(original := original_of(source), FileSource):
         return [file.name for file in original.files]
     return [""] * len(source)
-
-
-@dataclass(frozen=True)
-class Chosen:
-    """Some examples of a source, in the order of `ids`."""
-
-    whole: Source
-    ids: np.ndarray
-
-    @property
-    def classes(self) -> tuple[str, ...]:
-        return self.whole.classes
-
-    @cached_property
-    def fingerprint(self) -> str:
-        return fingerprint_of(self.whole.fingerprint, self.ids)
-
-    def keys(self) -> np.ndarray:
-        keys: np.ndarray = self.whole.keys()[self.ids]
-        return keys
-
-    def __len__(self) -> int:
-        return len(self.ids)
-
-    def __getitem__(self, index: int) -> Example:
-        return self.whole[int(self.ids[index])]
-
-    def storage(self) -> InMemory | InFiles | None:
-        storage = self.whole.storage()
-        if isinstance(storage, InMemory):
-            return InMemory(storage.images[self.ids], storage.labels[self.ids])
-        if isinstance(storage, InFiles):
-            return InFiles([storage.paths[i] for i in self.ids.tolist()], storage.labels[self.ids])
-        return None
-
-    def sample(self, count: int) -> "Chosen":
-        return Chosen(self.whole, self.ids[:count])

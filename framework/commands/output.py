@@ -22,18 +22,26 @@ def output_folder(settings: Any, name: str, key: Any) -> Path:
     """
     default = Path("outputs", settings.recipe, f"{file_safe(name)}-{fingerprint_of(key)[:8]}")
     folder = Path(settings.run_dir or default).expanduser().resolve()
-    mark, text = folder / _MARK, json.dumps({"format": 1, "recipe": settings.recipe}) + "\n"
     try:
-        if not (mark.is_file() and mark.read_bytes() == text.encode()):
-            if folder.exists() and any(folder.iterdir()):
+        # Listed before the mark is read, since another shard of a decode may be writing that.
+        names = [path.name for path in folder.iterdir()] if folder.exists() else []
+        if _marked_for(folder) != settings.recipe:
+            if any(not name.startswith(f".{_MARK}.") for name in names):
                 raise UserError(
                     f"{folder} holds files that recipes.{settings.recipe} did not write, and "
                     "could overwrite.\nGive a new or empty folder as run_dir."
                 )
-            write_text(mark, text)
+            write_text(folder / _MARK, json.dumps({"format": 1, "recipe": settings.recipe}) + "\n")
     except OSError as error:
         raise UserError(f"{folder} cannot be used: {error}.\nChoose another run_dir.") from error
     return folder
+
+
+def _marked_for(folder: Path) -> object:
+    try:
+        return json.loads((folder / _MARK).read_bytes())["recipe"]
+    except (FileNotFoundError, ValueError, KeyError, TypeError):
+        return None
 
 
 def write_csv(path: Path, rows: Iterable[Sequence[object]]) -> None:

@@ -8,16 +8,10 @@ from pathlib import Path
 
 import numpy as np
 
-from framework.commands.image_model import (
-    ImageModel,
-    digest_of,
-    image_model,
-    kind_of,
-    title_of,
-    trusted_weights,
-)
+from framework.commands.image_model import ImageModel, image_model
 from framework.commands.inputs import file_names, image_files
 from framework.commands.output import output_folder, write_csv, writing
+from framework.commands.subject import digest_of, kind_of, title_of, trusted_weights
 from framework.commands.verdicts import verdict_columns, verdicts
 from framework.config.recipes.predict import PredictSettings
 from framework.config.values import require

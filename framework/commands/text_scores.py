@@ -3,9 +3,10 @@
 from dataclasses import fields
 from typing import Any
 
+from framework.commands.holdout import warn_if_trained_on
 from framework.config.dataset import DatasetSettings
 from framework.config.recipes.seq2seq import ProblemSettings, Seq2SeqSettings
-from framework.config.using import OnDatasetSettings, saved_config
+from framework.config.using import OnDatasetSettings, UsingSettings, saved_config
 from framework.data.feed import Shard
 from framework.data.text.feed import TokenFeed
 from framework.data.text.splits import Split, eval_split_name, open_problem, open_split
@@ -25,8 +26,8 @@ def text_scores(
 ) -> tuple[dict[str, float], dict[str, Any]]:
     """The metrics, and how they were computed. The search is the run's own."""
     dataset = settings.dataset
-    name, corpus = held_out_split(dataset, settings.data_dir, weights.preprocessing["modality"])
-    precision = None if settings.precision == "auto" else settings.precision
+    name, corpus = held_out_split(settings, dataset, weights.preprocessing["modality"])
+    precision = settings.chosen_precision()
     model = trained_model(weights, settings.engine, settings.hardware, precision)
     feed = TokenFeed.one_pass(model.codec, corpus, _TOKENS)
     stepper: Any = model.stepper
@@ -47,11 +48,11 @@ def text_scores(
     return metrics | scores.metrics, details
 
 
-def held_out_split(dataset: DatasetSettings, data_dir: str, modality: str) -> Split:
+def held_out_split(settings: UsingSettings, dataset: DatasetSettings, modality: str) -> Split:
     """A problem's evaluation split, for a model that reads inputs of that kind."""
     if not isinstance(dataset, ProblemSettings):
         dataset = ProblemSettings(**vars(dataset))
-    problem = open_problem(dataset, data_dir)
+    problem = open_problem(dataset, settings.data_dir)
     if problem.modality != modality:
         raise UserError(
             f"dataset={dataset.name} has {_INPUTS[problem.modality]}, and this model takes "
@@ -62,4 +63,11 @@ def held_out_split(dataset: DatasetSettings, data_dir: str, modality: str) -> Sp
             f"dataset={dataset.name} has no evaluation split.\n"
             f"Set dataset.eval_split to one of: {problem.choices()}."
         )
-    return open_split(problem, name, "dataset.eval_split")
+    split = open_split(problem, name, "dataset.eval_split")
+
+    def name_of(other: ProblemSettings) -> str:
+        theirs = open_problem(other, settings.data_dir)
+        return theirs.describe(eval_split_name(theirs) or "") or ""
+
+    warn_if_trained_on(settings.run, dataset, split.name, name_of)
+    return split

@@ -8,6 +8,7 @@ import numpy as np
 from PIL import Image
 from tqdm import tqdm
 
+from framework.augment.operations.looks import LUMA_WEIGHTS
 from framework.commands.inputs import image_files
 from framework.commands.output import writing
 from framework.config.recipes.cyclegan import DIRECTIONS, CycleGANArchitecture
@@ -22,7 +23,7 @@ from framework.runs.weights import PortableWeights
 
 _log = logging.getLogger(__name__)
 
-_LUMA = np.array([[0.299], [0.587], [0.114]], np.float32)  # Pillow's, as in training
+_LUMA = np.array(LUMA_WEIGHTS, np.float32)[:, None]
 
 
 def translate(settings: PredictSettings, weights: PortableWeights) -> Path:
@@ -50,7 +51,7 @@ def translate(settings: PredictSettings, weights: PortableWeights) -> Path:
 def load_translator(settings: UsingSettings, weights: PortableWeights) -> Any:
     """The engine's network on the chosen device. Its `translate` takes and gives arrays."""
     device = engine_module(settings.engine, "inference").start(settings.hardware)
-    precision = None if settings.precision == "auto" else settings.precision
+    precision = settings.chosen_precision()
     network = build_trained(weights, settings.engine, precision)
     return network if device is None else network.to(device)
 

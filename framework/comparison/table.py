@@ -67,7 +67,9 @@ class Comparison:
 
     def is_flagged(self, row: Row) -> bool:
         """Whether the row saw other data than most rows did."""
-        return row.data not in ("", "A")
+        # Where each row averages over several splits, the usual data is several letters too.
+        averaged = Counter(each.data for each in self.rows if "," in each.data)
+        return row.data not in ("", max(averaged, key=averaged.__getitem__, default="A"))
 
 
 def tally(runs: Sequence[Run]) -> str:

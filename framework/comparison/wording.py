@@ -92,7 +92,8 @@ def notes(comparison: Comparison) -> list[str]:
     """What a reader must know before trusting the table."""
     lines = []
     usual = comparison.data.get("A", {})
-    for letter, data in list(comparison.data.items())[1:]:
+    flagged = any(map(comparison.is_flagged, comparison.rows))
+    for letter, data in list(comparison.data.items())[1:] if flagged else ():
         parts = [part for part in usual | data if usual.get(part) != data.get(part)]
         warning = ", so their scores do not compare" * any("eval" in part for part in parts)
         listed = " and ".join(filter(None, (", ".join(parts[:-1]), parts[-1])))

@@ -42,6 +42,10 @@ class UsingSettings:
         check_range("batch_size", self.batch_size, 1)
         check_local("run_dir", self.run_dir)
 
+    def chosen_precision(self) -> str | None:
+        """None leaves it to the weights."""
+        return None if self.precision == "auto" else self.precision
+
 
 @dataclass
 class OnDatasetSettings(UsingSettings):

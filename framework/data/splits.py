@@ -13,6 +13,7 @@ from framework.data.sources.catalog import Catalog, NamedSplits, Span
 from framework.data.sources.custom import Custom
 from framework.data.sources.files import FileSource
 from framework.data.sources.folder import Folder
+from framework.data.sources.own_class import refuse_options
 from framework.data.sources.scanning import noting_skipped
 from framework.data.sources.skipping import causes, warn_of, with_stand_ins, without_broken
 from framework.errors import NoSuchSplit, UserError
@@ -91,11 +92,7 @@ def _catalog(dataset: DatasetSettings, data_dir: Path) -> Catalog:
     target = locate(dataset._target_, "dataset._target_")
     if not getattr(target, "__module__", "").startswith("framework.data.sources."):
         return Custom(dataset, data_dir, target)
-    if dataset.options:
-        raise UserError(
-            f"dataset.options is for a class of your own, and {dataset.name} takes none.\n"
-            f"Remove {', '.join(dataset.options)}."
-        )
+    refuse_options(dataset)
     catalog: Catalog = target(dataset, data_dir)
     return catalog
 

@@ -4,6 +4,7 @@ Rows that are labelled -1 are left out everywhere.
 """
 
 from collections.abc import Callable, Sequence
+from typing import NamedTuple
 
 import numpy as np
 
@@ -64,7 +65,7 @@ def exhibits(
         ]
         caption = "The most confident mistakes: the true class, and under it the prediction."
         shown.append(Picture("mistakes", caption, _mistake_sheet(images(rows), captions)))
-    return [*shown, _class_table(logits, labels, matrix, classes)]
+    return [*shown, _class_table(class_scores(logits, labels), classes)]
 
 
 def _per_class(logits: np.ndarray, labels: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -73,19 +74,31 @@ def _per_class(logits: np.ndarray, labels: np.ndarray) -> tuple[np.ndarray, np.n
     return hits, np.bincount(known, minlength=classes)
 
 
-def _class_table(
-    logits: np.ndarray, labels: np.ndarray, matrix: np.ndarray, classes: Sequence[str]
-) -> Table:
-    hits, counts = _per_class(logits, labels)
-    rows = []
-    for label in sorted(
-        np.flatnonzero(counts).tolist(), key=lambda each: hits[each] / counts[each]
-    ):
-        errors = np.where(np.arange(len(matrix)) == label, 0, matrix[label])
-        rival = f"{classes[int(errors.argmax())]} ({errors.max()})" if errors.any() else ""
-        rows.append(
-            [classes[label], str(counts[label]), f"{hits[label] / counts[label]:.1%}", rival]
-        )
+class ClassScore(NamedTuple):
+    label: int
+    examples: int
+    top1: float
+    rival: int  # the class that it is most often taken for, if `mistaken` is above 0
+    mistaken: int  # how often
+
+
+def class_scores(logits: np.ndarray, labels: np.ndarray) -> list[ClassScore]:
+    """Of the classes that have examples, the lowest first."""
+    (hits, counts), errors = _per_class(logits, labels), confusion_matrix(logits, labels)
+    np.fill_diagonal(errors, 0)
+    scores = [
+        ClassScore(label, int(count), float(hits[label] / count), int(row.argmax()), int(row.max()))
+        for label, (count, row) in enumerate(zip(counts, errors, strict=True))
+        if count
+    ]
+    return sorted(scores, key=lambda score: score.top1)
+
+
+def _class_table(scores: Sequence[ClassScore], classes: Sequence[str]) -> Table:
+    rows = [
+        [classes[label], str(count), f"{top1:.1%}", f"{classes[rival]} ({times})" * (times > 0)]
+        for label, count, top1, rival, times in scores
+    ]
     columns = ["class", "examples", "top-1", "most often taken for"]
     return Table("classes", "The accuracy on each class, the lowest first.", columns, rows)
 

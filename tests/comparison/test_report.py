@@ -164,6 +164,17 @@ def test_over_chooses_what_is_averaged(runs):
     assert Report(runs, over=[]).column("seed") == ["0", "1"]
 
 
+def test_rows_that_average_over_the_same_folds_compare(runs):
+    for name, folds in ((COLD, "01"), (WARM, "01"), ("task.temperature=1", "0")):
+        for fold in folds:
+            split, data = f"dataset.eval_split=fold{fold}", ("t" + fold, "e" + fold)
+            make_run(runs / f"{name[-1]}{len(folds)}-{fold}", name, split, data=data)
+        if name == WARM:
+            assert "(!)" not in Report(runs, over=["dataset.eval_split"]).text
+    made = Report(runs, over=["dataset.eval_split"])
+    assert sorted(row[2] for row in made.markdown[1:]) == ["A (!)", "A,B", "A,B"]
+
+
 def test_a_shortcut_is_one_column(runs):
     for value in (0.25, 1.0):
         make_run(runs / str(value), "augmentation=simclr", f"augmentation.strength={value}")

@@ -1,13 +1,16 @@
 import os
 import shutil
+from pathlib import Path
 
 import numpy as np
 import pytest
 import yaml
 from PIL import Image
 
+import framework
 from framework import UserError
 from framework.commands.image_model import ImageModel
+from framework.files import replacing
 from framework.runs.weights import read_weights, save_weights
 from tests.commands import result
 from tests.using.cases import call, rows_of, write_images
@@ -38,7 +41,12 @@ def test_a_classifier_reproduces_its_logged_scores(classified):
     assert scores == {key: classified.metrics[key] for key in scores}
     rows = rows_of(folder / "predictions.csv")
     assert np.mean([row["label"] == row["truth"] for row in rows]) == scores["eval/top1"]
-    assert len(rows_of(folder / "classes.csv")) == 10 and (folder / "confusion.png").exists()
+    classes = rows_of(folder / "classes.csv")
+    assert len(classes) == 10 and (folder / "confusion.png").exists()
+    for each in classes:
+        said = [row["label"] for row in rows if row["truth"] == each["class"]]
+        assert float(each["top1"]) == said.count(each["class"]) / int(each["examples"])
+        assert int(each["confused_count"]) == said.count(each["confused_with"])
 
 
 def test_an_encoder_gets_knn_and_a_probe_from_cached_features(pretrained, passes):
@@ -73,6 +81,53 @@ def test_a_runs_own_folder_keeps_its_holdout(weights, tmp_path):
     own = metrics("run=run")
     assert own["eval/count"] < len(FILES) / 4
     assert metrics("run=run", "dataset=folder", "dataset.path=set") == own
+
+
+def trained_on_a_folder(*overrides):
+    write_images(Path("set"), FILES)
+    chosen = ["dataset=folder", "dataset.path=set", "model=resnet10_quarter", "model.width=0.0625"]
+    chosen += ["image_size=8", "batch_size=4", "steps=0", "hardware=cpu", "run_dir=run"]
+    return framework.run(framework.compose("classify", [*chosen, *overrides]))
+
+
+def test_a_moved_folder_keeps_its_holdout_under_a_limit():
+    held_out = trained_on_a_folder().metrics["eval/count"]
+    shutil.move("set", "moved")
+    assert metrics("run=run", "dataset.path=moved", "dataset.limit=30")["eval/count"] == held_out
+
+
+@pytest.mark.parametrize(
+    ("trained", "asked", "warns"),
+    [
+        ("dataset.eval_split=none", "dataset.eval_split=validation", True),
+        ("dataset.holdout=0.2", "dataset.holdout=0.5", True),
+        ("dataset.holdout=0.5", "dataset.holdout=0.2", False),
+        ("dataset.holdout=0.2", "dataset.eval_split=validation", False),
+    ],
+)
+def test_a_holdout_that_the_run_trained_on_is_pointed_out(trained, asked, warns, caplog):
+    trained_on_a_folder(trained)
+    metrics("run=run", asked)
+    assert ("did not set aside a hold-out" in caplog.text) == warns
+
+
+def test_likewise_for_text(caplog):
+    Path("lines.txt").write_text("".join(f"line {number}\n" for number in range(60)))
+    chosen = ["dataset=text", "dataset.path=lines.txt", "model=transformer_micro", "steps=0"]
+    chosen += ["hardware=cpu", "dataset.eval_split=none", "run_dir=run"]
+    framework.run(framework.compose("seq2seq", chosen))
+    metrics("run=run", "dataset.eval_split=validation")
+    assert "did not set aside a hold-out" in caplog.text
+
+
+def test_a_mark_that_another_process_is_writing_is_nobodys_file(weights, tmp_path):
+    write_images(tmp_path / "set/val", FILES)
+    Path("out").mkdir()
+    with replacing(Path("out/command.json")) as partial:
+        partial.write_text('{"format": 1, "recipe": "evaluate", "later": true}')
+        chosen = f"run={weights}", "dataset=folder", "dataset.path=set", "run_dir=out"
+        assert metrics(*chosen)["eval/count"] == len(FILES)
+    assert metrics(*chosen)["eval/count"] == len(FILES)
 
 
 def test_unknown_classes_leave_only_the_probe(weights):

@@ -6,7 +6,7 @@ import logging
 import operator
 import threading
 from collections.abc import Sequence
-from contextlib import nullcontext
+from contextlib import nullcontext, suppress
 from functools import cached_property
 from typing import Any
 
@@ -44,6 +44,12 @@ def _as_pixels(image: Any) -> np.ndarray:
     return np.array(pixels, order="C")
 
 
+def _as_label(label: Any) -> int | str:
+    if isinstance(label, str):
+        return str(label)
+    return -1 if label is None else operator.index(label)
+
+
 class Reader:
     """One instance of the user's class, whose examples are checked and put in our form."""
 
@@ -54,15 +60,17 @@ class Reader:
         self._guard = nullcontext() if getattr(dataset, "thread_safe", False) else threading.Lock()
 
     def read(self, index: int) -> tuple[np.ndarray, int | str | None]:
+        """The label is -1 if it is left open, and None if the item has no place for one."""
         with self._guard:
             item = self.dataset[index]
             try:
                 if isinstance(item, dict):
-                    item = item["image"], item.get("label")
-                image, label = item if isinstance(item, tuple | list) else (item, None)
-                if not (label is None or isinstance(label, str)):
-                    label = operator.index(label)
-                return _as_pixels(image), label
+                    label = _as_label(item["label"]) if "label" in item else None
+                    return _as_pixels(item["image"]), label
+                if not isinstance(item, tuple | list):
+                    return _as_pixels(item), None
+                image, label = item
+                return _as_pixels(image), _as_label(label)
             except (KeyError, TypeError, ValueError) as error:
                 raise UserError(
                     f"{self.title}[{index}] is not an example: {error}.\n"
@@ -77,11 +85,13 @@ class Reader:
         if first is None:
             return [-1] * count
         for attribute in ("labels", "targets"):
-            given = np.asarray(getattr(self.dataset, attribute, ()))
-            if given.shape == (count,) and given[0] == first:
-                return list(given.tolist())
+            given = getattr(self.dataset, attribute, ())
+            with suppress(TypeError):
+                labels = [*map(_as_label, given.tolist() if hasattr(given, "tolist") else given)]
+                if len(labels) == count and labels[0] == first:
+                    return labels
         indices = tqdm(range(count), f"Reading the labels of {self.title}", delay=2, leave=False)
-        return [-1 if (label := self.read(index)[1]) is None else label for index in indices]
+        return [_as_label(self.read(index)[1]) for index in indices]
 
     @cached_property
     def fingerprint(self) -> str:

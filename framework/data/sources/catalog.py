@@ -5,11 +5,14 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
 
+import numpy as np
+
 from framework.config.dataset import DatasetSettings
 from framework.data.source import Source
 from framework.errors import UserError
 
 VALIDATION_NAMES = ("validation", "val", "valid", "dev")
+HOLD_OUT = "a hold-out of"  # in the words for every split that is carved from the training data
 
 
 class Span(NamedTuple):
@@ -52,11 +55,11 @@ class NamedSplits(ABC):
 
     def overlap(self, first: Sequence[Span], second: Sequence[Span]) -> int:
         """How many examples lie in both."""
+        marked = {split: np.zeros(self.size(split), bool) for split in {x.split for x in first}}
+        for split, start, stop in first:
+            marked[split][start:stop] = True
         return sum(
-            max(0, min(a.stop, b.stop) - max(a.start, b.start))
-            for a in first
-            for b in second
-            if a.split == b.split
+            int(marked[x.split][x.start : x.stop].sum()) for x in second if x.split in marked
         )
 
     def given_folder(self) -> Path | None:

@@ -1,6 +1,5 @@
 """A user's own class, with only `__len__` and `__getitem__`, as a full dataset."""
 
-import inspect
 import logging
 from collections.abc import Callable, Sequence
 from pathlib import Path
@@ -10,28 +9,22 @@ import numpy as np
 
 from framework.config.dataset import DatasetSettings
 from framework.data.sources.adapter import CustomSource, Reader
-from framework.data.sources.catalog import Catalog, Span
+from framework.data.sources.catalog import HOLD_OUT, Catalog, Span
 from framework.data.sources.keys import held_out
+from framework.data.sources.own_class import OwnClass
 from framework.errors import NoSuchSplit, UserError
 
 logger = logging.getLogger(__name__)
 
 
 class Custom(Catalog):
-    """Builds `target` with `dataset.options`, and with `path` and `split` if it takes them."""
+    """Without an argument `split`, the class is one split, of which some may be held out."""
 
     def __init__(
         self, settings: DatasetSettings, data_dir: Path, target: Callable[..., Any]
     ) -> None:
         super().__init__(settings, data_dir)
-        if not callable(target):
-            raise UserError(
-                f"dataset._target_={settings._target_} is not a class.\n"
-                "Name a class that has __len__ and __getitem__."
-            )
-        self._target = target
-        self._signature = inspect.signature(target)
-        self._takes_split = "split" in self._signature.parameters.keys() - settings.options.keys()
+        self._own = OwnClass(settings, target)
         self._sources: dict[str, CustomSource] = {}
         self._classes: tuple[str, ...] | None = None
         self._carved = False
@@ -41,12 +34,12 @@ class Custom(Catalog):
         return ("train", "validation") if self._carved else ("train",)
 
     def find(self, name: str) -> str | None:
-        if self._takes_split and not self._carved and name.replace("-", "_").isidentifier():
+        if self._own.may_have(name) and not self._carved:
             return name
         return super().find(name)
 
     def default_eval(self) -> str | None:
-        if not self._takes_split:
+        if not self._own.takes_split:
             return super().default_eval()
         for split in ("validation", "val", "test"):
             try:
@@ -58,13 +51,13 @@ class Custom(Catalog):
 
     def describe(self, split: str) -> str | None:
         if split == "validation" and self._carved:
-            return f"a hold-out of {self.settings.holdout * 100:g}% of the examples"
+            return f"{HOLD_OUT} {self.settings.holdout * 100:g}% of the examples"
         return None
 
     def size(self, split: str) -> int:
         if split not in self._sources:
             whole = self._sources[split] = self._read(split)
-            if not self._takes_split and self.wants_holdout(bool(whole.classes)):
+            if not self._own.takes_split and self.wants_holdout(bool(whole.classes)):
                 held = held_out(range(len(whole)), self.settings.holdout)
                 self._carved = bool(held.any() and not held.all())
                 if self._carved:
@@ -89,36 +82,8 @@ class Custom(Catalog):
         own = self._sources[split].fingerprint
         return next(name for name, source in self._sources.items() if source.fingerprint == own)
 
-    def _build(self, split: str) -> Any:
-        name, arguments = self.settings._target_, dict(self.settings.options)
-        if self.settings.path is not None:
-            arguments["path"] = self.settings.path
-        if self._takes_split:
-            arguments["split"] = split
-        try:
-            self._signature.bind(**arguments)
-        except TypeError as error:
-            raise UserError(
-                f"{name} cannot be built: {error}.\n"
-                "It is given dataset.options, and dataset.path as `path` if that is set."
-            ) from error
-        try:
-            dataset = self._target(**arguments)
-        except (LookupError, ValueError, FileNotFoundError, AssertionError) as error:
-            if not self._takes_split or self._classes is None:
-                raise
-            raise NoSuchSplit(
-                f"{name} refused the split {split}: {error!r}.\nChoose another dataset.eval_split."
-            ) from error
-        if not (hasattr(dataset, "__len__") and hasattr(dataset, "__getitem__")):
-            raise UserError(
-                f"dataset._target_={name} gives no random access.\n"
-                "Give the class both __len__ and __getitem__."
-            )
-        return dataset
-
     def _read(self, split: str) -> CustomSource:
-        reader = Reader(self._build(split), self.settings._target_)
+        reader = Reader(self._own.build(split), self.settings._target_)
         if self._classes is None:
             self._classes = _classes_of(reader)
         label_of: dict[int | str, int] = {label: label for label in range(-1, len(self._classes))}

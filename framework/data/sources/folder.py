@@ -11,7 +11,7 @@ import numpy as np
 
 from framework.config.dataset import DatasetSettings
 from framework.data.images import EXTENSIONS
-from framework.data.sources.catalog import VALIDATION_NAMES, Catalog, Span
+from framework.data.sources.catalog import HOLD_OUT, VALIDATION_NAMES, Catalog, Span
 from framework.data.sources.file_index import indexed
 from framework.data.sources.filelist import FileList
 from framework.data.sources.files import FileSource
@@ -84,9 +84,14 @@ class Folder(Catalog):
         split = _SPLIT_OF_FOLDER.get(name.lower())
         if split in self.names:
             return split
+        return next((str(place) for place in self.places(name) if place.is_dir()), None)
+
+    def places(self, name: str) -> list[Path]:
+        """Where a path may lead. Beside `dataset.path`, `test` never means `./test`."""
         path = Path(name).expanduser()
-        places = [self.root / path, path] if self.root else [path]
-        return next((str(place.absolute()) for place in places if name and place.is_dir()), None)
+        within = [self.root / path] if self.root else []
+        outside = [] if within and name.lower() in _SPLIT_OF_FOLDER else [path.absolute()]
+        return within + outside if name else []
 
     def choices(self) -> str:
         return ", ".join([*self.names, "the path of a folder that exists"])
@@ -98,7 +103,7 @@ class Folder(Catalog):
 
     def describe(self, split: str) -> str | None:
         if split == "validation" and self._carved:
-            return f"a hold-out of {self.settings.holdout * 100:g}% of the files"
+            return f"{HOLD_OUT} {self.settings.holdout * 100:g}% of the files"
         return None
 
     def size(self, split: str) -> int:

@@ -5,6 +5,7 @@ import struct
 import threading
 from collections.abc import Iterator
 from contextlib import suppress
+from itertools import pairwise
 from pathlib import Path
 from typing import Any
 
@@ -17,6 +18,7 @@ from framework.files import replacing
 
 # A TFRecord is the data's length (8 bytes), that length's checksum (4), the data and its checksum.
 _HEADER, _FOOTER = 12, 4
+INDEX_FOLDER = ".tfrecord-index"  # in data_dir
 
 
 class TfRecordShard:
@@ -33,6 +35,11 @@ class TfRecordShard:
         start, end = self.offsets()[row : row + 2].tolist()
         with self.place.reading():
             return self._bytes(start + _HEADER, end - _FOOTER)
+
+    def read_all(self) -> Iterator[bytes]:
+        """The file is fetched at once, which spares a request for each record."""
+        offsets, data = self.offsets().tolist(), self.place.fs.cat_file(self.place.url)
+        return (data[start + _HEADER : end - _FOOTER] for start, end in pairwise(offsets))
 
     def offsets(self) -> np.ndarray:
         """Where each record starts, and then where the file ends: [length + 1]."""

@@ -23,7 +23,12 @@ from framework.data.source import Example, InRecords, Opened, Source
 from framework.data.sources.catalog import Catalog, Span
 from framework.data.sources.keys import combined, digests_of, fingerprint_of
 from framework.data.sources.prepared import Place, Prepared, default_data_dir, find_prepared
-from framework.data.sources.records import ArrayRecordShard, TfRecordShard, first_values
+from framework.data.sources.records import (
+    INDEX_FOLDER,
+    ArrayRecordShard,
+    TfRecordShard,
+    first_values,
+)
 from framework.errors import UserError
 
 logger = logging.getLogger(__name__)
@@ -40,12 +45,7 @@ class Tfds(Catalog):
         self, settings: DatasetSettings, data_dir: Path, folder: Place | None = None
     ) -> None:
         super().__init__(settings, data_dir)
-        self.prepared = Prepared(folder or locate_prepared(settings, data_dir))
-        if self.prepared.file_format not in ("tfrecord", "array_record"):
-            raise UserError(
-                f"{self.prepared.folder} is in the format {self.prepared.file_format}.\n"
-                "Prepare it again, with the file_format tfrecord or array_record."
-            )
+        self.prepared = open_prepared(folder or locate_prepared(settings, data_dir))
         image_key = self._choose("image_key", "Image", "image")
         if image_key is None:
             raise UserError(
@@ -101,6 +101,16 @@ class Tfds(Catalog):
         return key
 
 
+def open_prepared(folder: Place) -> Prepared:
+    prepared = Prepared(folder)
+    if prepared.file_format not in ("tfrecord", "array_record"):
+        raise UserError(
+            f"{prepared.folder} is in the format {prepared.file_format}.\n"
+            "Prepare it again, with the file_format tfrecord or array_record."
+        )
+    return prepared
+
+
 def locate_prepared(settings: DatasetSettings, data_dir: Path) -> Place:
     """The version folder of the set that `dataset.name` names."""
     name, path = settings.name, settings.path
@@ -136,6 +146,7 @@ class _RecordSource(ABC, Generic[_Shard]):
         self._catalog = catalog
         self._spans = spans
         self.classes = catalog.classes
+        self._shards: dict[str, _Shard] = {}
         self._stretches: list[_Stretch[_Shard]] = [
             stretch for span in spans for stretch in self._stretches_of(span)
         ]
@@ -149,11 +160,17 @@ class _RecordSource(ABC, Generic[_Shard]):
         for name, length in zip(info.shards, info.lengths, strict=True):
             start, stop = max(span.start - first, 0), min(span.stop - first, length)
             if start < stop:
-                place = self._catalog.prepared.folder / name
-                if place.is_local and not place.exists():
-                    raise UserError(f"{place} is missing.\nCopy or prepare the set again.")
-                yield _Stretch(self._open_shard(place, length), start, stop)
+                yield _Stretch(self._shard(name, length), start, stop)
             first += length
+
+    def _shard(self, name: str, length: int) -> _Shard:
+        """Opened once, though `dataset.limit` makes a span of each example."""
+        if name not in self._shards:
+            place = self._catalog.prepared.folder / name
+            if place.is_local and not place.exists():
+                raise UserError(f"{place} is missing.\nCopy or prepare the set again.")
+            self._shards[name] = self._open_shard(place, length)
+        return self._shards[name]
 
     @cached_property
     def fingerprint(self) -> str:
@@ -215,7 +232,7 @@ class TfRecordSource(_RecordSource[TfRecordShard]):
     """Also its own `InRecords`."""
 
     def _open_shard(self, place: Place, length: int) -> TfRecordShard:
-        return TfRecordShard(place, length, self._catalog.data_dir / ".tfrecord-index")
+        return TfRecordShard(place, length, self._catalog.data_dir / INDEX_FOLDER)
 
     def storage(self) -> InRecords:
         return self

@@ -91,9 +91,9 @@ class Unpaired(Folder):
         """A split's name, or a path that A or B completes."""
         if (split := super().find(name)) in self.names:
             return split
-        assert self.root is not None
-        places = (self.root / name, Path(name).expanduser().absolute()) if name else ()
-        return next((str(found) for place in places if (found := self._own(place))), None)
+        return next(
+            (str(found) for place in self.places(name) if (found := self._own(place))), None
+        )
 
     def choices(self) -> str:
         return ", ".join([*self.names, "a path P where PA and PB, or P/A and P/B, are folders"])

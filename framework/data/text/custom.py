@@ -1,31 +1,25 @@
 """A user's own class, with only `__len__` and `__getitem__`, as a problem."""
 
-import inspect
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
 from framework.config.recipes.seq2seq import ProblemSettings
+from framework.data.sources.own_class import OwnClass
 from framework.data.text.problem import Corpus, Problem
 from framework.errors import UserError
 
 
 class CustomProblem(Problem):
-    """Builds `target` with `dataset.options`, and with `path` and `split` if it takes them.
-
-    An item is a pair of strings, or for a language model one string.
-    """
+    """An item is a pair of strings, or for a language model one string."""
 
     def __init__(
         self, settings: ProblemSettings, data_dir: Path, target: Callable[..., Any]
     ) -> None:
         super().__init__(settings, data_dir)
-        if not callable(target):
-            raise UserError(f"dataset._target_={settings._target_} is not a class.\nName one.")
-        self._target, self._signature = target, inspect.signature(target)
-        self._takes_split = "split" in self._signature.parameters.keys() - settings.options.keys()
+        self._own = OwnClass(settings, target)
         # The class's splits cannot be listed, so only one that the user names is asked for.
-        own_split = self._takes_split and settings.eval_split is not None
+        own_split = self._own.takes_split and settings.eval_split is not None
         self.carved = not own_split and self.wants_holdout(by_default=True)
         self._train = self._build("train")
         self.modality = "none" if isinstance(self._train[0], str) else "text"
@@ -35,7 +29,7 @@ class CustomProblem(Problem):
         return ("train", "validation") if self.carved else ("train",)
 
     def find(self, name: str) -> str | None:
-        if self._takes_split and not self.carved and name.replace("-", "_").isidentifier():
+        if self._own.may_have(name) and not self.carved:
             return name
         return super().find(name)
 
@@ -54,20 +48,9 @@ class CustomProblem(Problem):
         return corpus
 
     def _build(self, split: str) -> Any:
-        settings = self.settings
-        arguments = dict(settings.options) | ({"split": split} if self._takes_split else {})
-        arguments |= {} if settings.path is None else {"path": settings.path}
-        try:
-            self._signature.bind(**arguments)
-        except TypeError as error:
+        if not len(dataset := self._own.build(split)):
             raise UserError(
-                f"{settings._target_} does not take these arguments: {error}.\n"
-                "Check dataset.options and dataset.path."
-            ) from error
-        dataset = self._target(**arguments)
-        if not (hasattr(dataset, "__len__") and hasattr(dataset, "__getitem__") and len(dataset)):
-            raise UserError(
-                f"{settings._target_} has no examples in the split {split}.\n"
-                "It needs __getitem__, and a __len__ above 0."
+                f"{self.settings._target_} has no examples in the split {split}.\n"
+                "It needs a __len__ above 0."
             )
         return dataset

@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 
 from framework.config.recipes.seq2seq import ProblemSettings
-from framework.data.sources.catalog import NamedSplits, Span
+from framework.data.sources.catalog import HOLD_OUT, NamedSplits, Span
 from framework.data.sources.keys import held_out
 from framework.errors import UserError
 
@@ -62,7 +62,7 @@ class Problem(NamedSplits):
 
     def describe(self, split: str) -> str | None:
         if self.carved and split == "validation":
-            return f"a hold-out of {100 * self.settings.holdout:g}% of the examples"
+            return f"{HOLD_OUT} {100 * self.settings.holdout:g}% of the examples"
         return None
 
     def size(self, split: str) -> int:

@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from framework.config.recipes.seq2seq import ProblemSettings
+from framework.data.sources.own_class import refuse_options
 from framework.data.splits import resolve_spans
 from framework.data.text.problem import Corpus, Problem
 from framework.errors import UserError
@@ -33,11 +34,7 @@ def open_problem(dataset: ProblemSettings, data_dir: str | Path) -> Problem:
         from framework.data.text.custom import CustomProblem
 
         return CustomProblem(dataset, folder, target)
-    if dataset.options:
-        raise UserError(
-            f"dataset.options is for a class of your own, and {dataset.name} takes none.\n"
-            f"Remove {', '.join(dataset.options)}."
-        )
+    refuse_options(dataset)
     return target(dataset, folder)
 
 

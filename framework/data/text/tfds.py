@@ -1,23 +1,25 @@
 """A translation set that TensorFlow Datasets has prepared, or any with two text features."""
 
 from collections.abc import Iterator
-from itertools import pairwise
 from pathlib import Path
 
 from framework.config.recipes.seq2seq import ProblemSettings
-from framework.data.sources.prepared import Place, Prepared
-from framework.data.sources.records import ArrayRecordShard, TfRecordShard, first_values
-from framework.data.sources.tfds import locate_prepared
+from framework.data.sources.prepared import Place
+from framework.data.sources.records import (
+    INDEX_FOLDER,
+    ArrayRecordShard,
+    TfRecordShard,
+    first_values,
+)
+from framework.data.sources.tfds import locate_prepared, open_prepared
 from framework.data.text.problem import Corpus, Problem
 from framework.errors import UserError
-
-_HEADER, _FOOTER = 12, 4  # bytes around each TFRecord
 
 
 class TfdsTranslation(Problem):
     def __init__(self, settings: ProblemSettings, data_dir: Path) -> None:
         super().__init__(settings, data_dir)
-        self._prepared = Prepared(locate_prepared(settings, data_dir))
+        self._prepared = open_prepared(locate_prepared(settings, data_dir))
         usual = [key for key in self._prepared.supervised_keys if key][:2]
         source = settings.source or next((k for k in usual if k != settings.target), "")
         target = settings.target or next((k for k in reversed(usual) if k != source), "")
@@ -51,6 +53,4 @@ class TfdsTranslation(Problem):
     def _records(self, place: Place, length: int) -> Iterator[bytes]:
         if self._prepared.file_format == "array_record":
             return map(ArrayRecordShard(place, length).read, range(length))
-        offsets = TfRecordShard(place, length, self.data_dir / ".tfrecord-index").offsets()
-        data = place.fs.cat_file(place.url)  # at once, which spares a request for each record
-        return (data[start + _HEADER : end - _FOOTER] for start, end in pairwise(offsets.tolist()))
+        return TfRecordShard(place, length, self.data_dir / INDEX_FOLDER).read_all()

@@ -84,6 +84,34 @@ def test_the_whole_keeps_its_order_and_parts_hold_every_class():
         assert [example.label for example in part] == [0, 0, 1, 1, 2, 2]
 
 
+class Partly:
+    def __init__(self, labels, listed):
+        self._labels = labels
+        if listed:
+            self.labels = labels
+
+    def __len__(self):
+        return len(self._labels)
+
+    def __getitem__(self, index):
+        return PIXELS, self._labels[index]
+
+
+@pytest.mark.parametrize("listed", [False, True])
+@pytest.mark.parametrize(
+    ("labels", "classes", "expected"),
+    [
+        ([None, 0, 1], ("0", "1"), [-1, 0, 1]),
+        ([0, 1, None], ("0", "1"), [0, 1, -1]),
+        (["dog", -1, "cat"], ("cat", "dog"), [1, -1, 0]),
+        ([None, None], (), [-1, -1]),
+    ],
+)
+def test_any_example_may_lack_its_label(labels, classes, expected, listed):
+    train = custom("Partly", {"labels": labels, "listed": listed}, eval_split="none").train
+    assert (train.classes, [example.label for example in train]) == (classes, expected)
+
+
 def test_a_class_may_take_a_path_and_a_split():
     splits = custom("WithSplits", path="100")
     assert (len(splits.train), splits.eval_name) == (30, "test")

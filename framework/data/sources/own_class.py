@@ -1,0 +1,65 @@
+"""Building a user's class of images or text from the `dataset` settings."""
+
+import inspect
+from collections.abc import Callable
+from typing import Any
+
+from framework.config.dataset import DatasetSettings
+from framework.errors import NoSuchSplit, UserError
+
+
+class OwnClass:
+    """`target` gets `dataset.options`, and `path` and `split` if it takes them."""
+
+    def __init__(self, settings: DatasetSettings, target: Callable[..., Any]) -> None:
+        if not callable(target):
+            raise UserError(
+                f"dataset._target_={settings._target_} is not a class.\n"
+                "Name a class that has __len__ and __getitem__."
+            )
+        self._settings, self._target, self._signature = settings, target, inspect.signature(target)
+        self.takes_split = "split" in self._signature.parameters.keys() - settings.options.keys()
+        self._has_been_built = False
+
+    def may_have(self, split: str) -> bool:
+        """Its splits cannot be listed, so any word may be one."""
+        return self.takes_split and split.replace("-", "_").isidentifier()
+
+    def build(self, split: str) -> Any:
+        """An error of the first instance, which is for training, keeps its traceback."""
+        name, arguments = self._settings._target_, dict(self._settings.options)
+        if self._settings.path is not None:
+            arguments["path"] = self._settings.path
+        if self.takes_split:
+            arguments["split"] = split
+        try:
+            self._signature.bind(**arguments)
+        except TypeError as error:
+            raise UserError(
+                f"{name} cannot be built: {error}.\n"
+                "It is given dataset.options, and dataset.path as `path` if that is set."
+            ) from error
+        try:
+            dataset = self._target(**arguments)
+        except (LookupError, ValueError, FileNotFoundError, AssertionError) as error:
+            if not (self.takes_split and self._has_been_built):
+                raise
+            raise NoSuchSplit(
+                f"{name} refused the split {split}: {error!r}.\nChoose another dataset.eval_split."
+            ) from error
+        if not (hasattr(dataset, "__len__") and hasattr(dataset, "__getitem__")):
+            raise UserError(
+                f"dataset._target_={name} gives no random access.\n"
+                "Give the class both __len__ and __getitem__."
+            )
+        self._has_been_built = True
+        return dataset
+
+
+def refuse_options(settings: DatasetSettings) -> None:
+    """For a dataset of Tandem's own."""
+    if settings.options:
+        raise UserError(
+            f"dataset.options is for a class of your own, and {settings.name} takes none.\n"
+            f"Remove {', '.join(settings.options)}."
+        )
