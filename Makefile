@@ -14,6 +14,7 @@ run: $(VENV)/.installed
 	$(BIN)/python -m recipes.simclr $(ARGS)
 
 test: $(VENV)/.installed-dev
+	@echo "Three parts follow. Each prints its output when it ends."
 	$(MAKE) --jobs 2 --output-sync --keep-going torch-tests lint tensorflow-tests
 
 test-all:
