@@ -1,6 +1,5 @@
 """The images that a command reads: a folder's files, or a dataset's splits."""
 
-from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -75,21 +74,23 @@ def without_holdout(settings: OnDatasetSettings, data: Scored) -> Scored:
     """A folder that the model was not trained on can be used whole."""
     dataset = settings.dataset
     usual = dataset.eval_split is None and dataset.holdout == DatasetSettings.holdout
-    if not (usual and data.train and dataset.path) or _is_own(settings):
+    if not (usual and data.train and dataset.path) or _is_own(settings, data):
         return data
     return open_scored(replace(dataset, holdout=0), settings.data_dir)
 
 
-def _is_own(settings: OnDatasetSettings) -> bool:
+def _is_own(settings: OnDatasetSettings, data: Scored) -> bool:
     """Whether these are the run's data: where they were, or elsewhere and unchanged."""
     if lies_where_it_did(settings.run, settings.dataset):
         return True
-    identity = saved_config(settings.run, "run.json").get("identity")
-    with suppress(UserError):  # other data may lack the run's splits
-        dataset = split_as_trained(settings.run, settings.dataset)
-        if identity:
-            return open_scored(dataset, settings.data_dir).eval.fingerprint in identity.values()
-    return False
+    if not (identity := saved_config(settings.run, "run.json").get("identity")):
+        return False
+    if (dataset := split_as_trained(settings.run, settings.dataset)) != settings.dataset:
+        try:
+            data = open_scored(dataset, settings.data_dir)
+        except UserError:  # other data may lack the run's splits
+            return False
+    return data.eval.fingerprint in identity.values()
 
 
 def _only_split(dataset: DatasetSettings) -> str | None:

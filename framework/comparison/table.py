@@ -5,6 +5,7 @@ import statistics
 from collections import Counter
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any, NamedTuple
 
 from framework.comparison.runs import STATUSES, Run
@@ -67,9 +68,13 @@ class Comparison:
 
     def is_flagged(self, row: Row) -> bool:
         """Whether the row saw other data than most rows did."""
-        # Where each row averages over several splits, the usual data is several letters too.
-        averaged = Counter(each.data for each in self.rows if "," in each.data)
-        return row.data not in ("", max(averaged, key=averaged.__getitem__, default="A"))
+        return row.data not in ("", self._usual_data)
+
+    @cached_property
+    def _usual_data(self) -> str:
+        """Several letters, where rows average over several splits."""
+        averaged = Counter(row.data for row in self.rows if "," in row.data)
+        return max(averaged, key=averaged.__getitem__, default="A")
 
 
 def tally(runs: Sequence[Run]) -> str:
