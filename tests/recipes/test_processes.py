@@ -121,12 +121,14 @@ def test_tensorflow_workers_pause_together_resume_from_the_chief_and_end_if_one_
     workers[1].terminate()
     for worker in workers:
         finish(worker, 128 + signal.SIGTERM)
-    step = result(folder)["step"] + 5
+    step = result(folder)["step"] + 3
+    for worker in on_two_nodes(tmp_path, tensorflow_workers(2), *command, f"stop_after={step}"):
+        finish(worker)
+    assert list(series(folder)) == list(range(1, step + 1))
     workers = on_two_nodes(tmp_path, tensorflow_workers(2), *command)
-    wait_for_step(workers[0], folder, step)
+    wait_for_step(workers[0], folder, step + 5)
     assert_ends_when_the_other_is_killed(*workers)
-    assert list(series(folder))[:step] == list(range(1, step + 1))
-    assert load_checkpoint(folder).step > step - 5
+    assert load_checkpoint(folder).step > step
     assert not (tmp_path / "node1" / "run").exists()
 
 
