@@ -23,6 +23,7 @@ from framework.training.lost_files import Skipper
 from framework.training.pacing import CallLength
 from framework.training.passes import Passes, run_passes
 from framework.training.recorder import Recorder
+from framework.training.starting import start_afresh
 
 _FEWEST_STEPS_BETWEEN_CHECKPOINTS = 100  # by default; tiny datasets have tiny epochs
 _DIVERGED_ADVICE = "Try a lower optimizer.lr."
@@ -183,10 +184,7 @@ class Training:
             group, lambda: recorder().lacks_baseline
         )
         if lacks_baseline or not checkpoint:
-            fresh = self._runner.weights()
-            if start := broadcast(group, lambda: self._job.workload.starting_weights(fresh)):
-                self._runner.load_weights(start)
-            self._runner.start(0)
+            start_afresh(self._job.workload, self._runner, group, self._skipper)
         if lacks_baseline:
             self._baseline_weights = self._runner.weights()
             if checkpoint or self._runner.task.extras:  # a teacher, which may infer, would move on

@@ -6,8 +6,11 @@ from typing import NamedTuple
 import numpy as np
 
 from framework.arrays import Arrays, concatenate_pass
+from framework.data.feed import Stream
 from framework.engine_api.protocol import Runner
 from framework.workloads.base import Workload
+
+Feeds = dict[str, Stream]
 
 
 class Passes(NamedTuple):
@@ -15,7 +18,8 @@ class Passes(NamedTuple):
     not_finite: list[str]  # keys of the task's outputs; known to rank 0 alone
 
 
-def run_passes(workload: Workload, runner: Runner) -> Passes:
+def run_passes(workload: Workload, runner: Runner, feeds: Feeds | None = None) -> Passes:
+    """Run `feeds`, or else the passes of an evaluation."""
     not_finite = set[str]()
 
     def keep(name: str, batch: Arrays) -> Arrays:
@@ -25,7 +29,7 @@ def run_passes(workload: Workload, runner: Runner) -> Passes:
 
     outputs = {
         name: concatenate_pass(runner.infer(feed, partial(keep, name)), feed.examples)
-        for name, feed in workload.eval_feeds().items()
+        for name, feed in (workload.eval_feeds() if feeds is None else feeds).items()
     }
     return Passes(outputs, sorted(not_finite))
 

@@ -99,6 +99,14 @@ class Workload(ABC):
         check_arrays(shapes, arrays, f"The weights of init_from={source}")
         return arrays
 
+    def fitting_feeds(self) -> dict[str, Stream]:
+        """Return the passes whose outputs, with the starting weights, `fitted_weights` needs."""
+        return {}
+
+    def fitted_weights(self, outputs: dict[str, Arrays], weights: Arrays) -> Arrays:
+        """Return those of the starting `weights` that are fitted to the data. Only rank 0 asks."""
+        return {}
+
     def has_baseline(self) -> bool:
         """Tell whether the network with the run's starting weights is worth scoring."""
         return False

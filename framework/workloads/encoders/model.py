@@ -22,6 +22,7 @@ from framework.engine_api.engine import ImageFunction
 from framework.engine_api.loading import load_engine
 from framework.errors import UserError
 from framework.evaluation.predictions import Predictions
+from framework.evaluation.target import Target
 from framework.evaluation.tta import weighted_views
 from framework.machine.cluster import cores_per_process
 from framework.runs.loading import build_trained
@@ -46,6 +47,10 @@ class ImageModel:
     def policy(self) -> Policy:
         size, operations = self.preprocessing["image_size"], self.preprocessing["operations"]
         return build_policy(operations, image_size=size, views=None, setting="preprocessing")
+
+    @cached_property
+    def target(self) -> Target:
+        return Target.of(self.preprocessing)
 
     def batches(self, source: Source, batch_size: int) -> Iterator[Arrays]:
         """Yield each batch's `features`, `label` and, from a classifier, `logits`, in order."""
