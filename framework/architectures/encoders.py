@@ -3,7 +3,7 @@
 import inspect
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -24,6 +24,17 @@ PUBLIC_MODELS = {  # library: the encoder that takes its models by name
 }
 
 
+class Backbone(NamedTuple):
+    """An encoder as a model of timm or torchvision, without a classifier."""
+
+    model: ModelSettings  # which names it, as `model=timm` or `model=torchvision` does
+    arrays: dict[str, np.ndarray]  # under that library's names
+
+
+def _own_backbone(model: ModelSettings, size: int, arrays: dict[str, np.ndarray]) -> Backbone:
+    return Backbone(model, {name.removeprefix("net."): x for name, x in arrays.items()})
+
+
 @dataclass(frozen=True)
 class Abilities:
     shipped: bool = True  # it is made from (model, image_size)
@@ -34,6 +45,8 @@ class Abilities:
     layout: Callable[[ModelSettings, int], object] = lambda model, image_size: None
     # Computes the initial weights that depend on the data.
     fit_weights: Callable[[ImageSample], dict[str, np.ndarray]] | None = None
+    # Turns (model, image_size, the encoder's weights) into the same network of a public library.
+    backbone: Callable[[ModelSettings, int, dict[str, np.ndarray]], Backbone] | None = None
 
 
 _ENCODERS = {
@@ -41,7 +54,12 @@ _ENCODERS = {
     "framework.engines.{engine}.models.airbench.Airbench": Abilities(
         has_groups=True, suits_muon=True, layout=airbench_widths, fit_weights=fit_whitening
     ),
-    **{for_any_engine(target): Abilities(library=name) for name, target in PUBLIC_MODELS.items()},
+    **{
+        for_any_engine(target): Abilities(
+            library=name, backbone=None if name == "huggingface" else _own_backbone
+        )
+        for name, target in PUBLIC_MODELS.items()
+    },
 }
 
 

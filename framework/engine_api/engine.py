@@ -82,7 +82,9 @@ class TorchEngine(Engine, Protocol):
     def describe_public(self, model: ModelSettings) -> PretrainedConfig:
         """Ask a public model's library how it wants its images. No weights are fetched."""
 
-    def public_encoder(self, model: ModelSettings, published: PretrainedConfig) -> Any: ...
+    def public_encoder(
+        self, model: ModelSettings, published: PretrainedConfig, image_size: int | None = None
+    ) -> Any: ...
 
     def public_text_model(
         self, name: str, hardware: HardwareSettings, precision: str | None

@@ -98,6 +98,7 @@ def test_a_broken_image_is_named_and_the_old_output_stays(weights, expected, tmp
         (["hardware.devices=2"], "hardware.devices=2"),
         (["hardware=tpu"], "(?s)hardware.*tpu"),
         (["direction=b2a"], "direction"),
+        (["image_size=64"], "image_size=64"),
     ],
 )
 def test_mistakes(weights, tmp_path, overrides, message):

@@ -174,6 +174,23 @@ def test_hugging_face_models_match_their_own_pipeline(family, tmp_path):
         assert float(row["probability"]) == pytest.approx(float(probabilities.max()), abs=0.01)
 
 
+def test_a_hugging_face_vit_takes_another_size_in_commands_and_in_training(tmp_path):
+    import transformers
+
+    sizes = {"hidden_size": 8, "num_hidden_layers": 1, "num_attention_heads": 2, "patch_size": 4}
+    config = transformers.ViTConfig(image_size=16, initializer_range=0.3, **sizes)
+    model = transformers.ViTModel(config, add_pooling_layer=False).eval()
+    for part in (model, transformers.ViTImageProcessor(size={"height": 16, "width": 16})):
+        part.save_pretrained("hub")
+    images = torch.from_numpy(write_images(tmp_path, ["a.png"]) / 2).permute(0, 3, 1, 2)
+    expected = model(images, interpolate_pos_encoding=True).last_hidden_state[:, 0].detach()
+    given = ["model=huggingface", "model.name=hub", "image_size=8"]
+    found = np.load(call("predict", *given, "input=a.png"))["embeddings"]
+    np.testing.assert_allclose(found, expected, atol=1e-5)
+    network = build_network(Architecture(framework.compose("classify", given).model, 8, 0), 0)
+    torch.testing.assert_close(network.eval()(images), expected)
+
+
 def convolutions(width):
     return torch.nn.Sequential(torch.nn.Conv2d(3, width, 3), torch.nn.BatchNorm2d(width))
 

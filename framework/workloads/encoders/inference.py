@@ -67,8 +67,8 @@ def _exported(settings: ExportSettings, weights: PortableWeights | None) -> Expo
         assert settings.model is not None
         engine = load_engine("lightning")
         published = engine.describe_public(settings.model)
-        network = engine.public_encoder(settings.model, published)
-        preprocessing, classes = published.preprocessing(), published.classes
+        network = engine.public_encoder(settings.model, published, settings.image_size)
+        preprocessing, classes = published.preprocessing(settings.image_size), published.classes
         classifies = bool(classes)
     else:
         assert isinstance(weights.architecture, Architecture)

@@ -120,7 +120,7 @@ def image_model(settings: InferenceSettings, weights: PortableWeights | None) ->
     engine, hardware = settings.engine, settings.hardware
     if weights is None:
         assert settings.model is not None
-        return _public(settings.model, hardware, precision)
+        return _public(settings.model, hardware, precision, settings.image_size)
     if not isinstance(weights.architecture, Architecture):
         raise UserError(
             f"run={settings.run} holds a {weights.architecture.kind}, not an image encoder.\n"
@@ -155,14 +155,16 @@ def extractor_model(library: str, name: str, hardware: HardwareSettings) -> Imag
     return _public(ModelSettings(PUBLIC_MODELS[library], name, pretrained=True), hardware, None)
 
 
-def _public(model: ModelSettings, hardware: HardwareSettings, precision: str | None) -> ImageModel:
+def _public(
+    model: ModelSettings, hardware: HardwareSettings, precision: str | None, size: int | None = None
+) -> ImageModel:
     engine = load_engine("lightning")
     published = engine.describe_public(model)
     engine.start(hardware)
-    network = engine.public_encoder(model, published)
+    network = engine.public_encoder(model, published, size)
     network = network.double() if precision == "float64" else network
     arrays = engine.export_weights(network)
-    preprocessing = published.preprocessing()
+    preprocessing = published.preprocessing(size)
     return ImageModel(
         model.name,
         published.classes,

@@ -9,11 +9,11 @@ from typing import Annotated, Any, cast
 from omegaconf import MISSING
 
 from framework.architectures.encoders import check_encoder, library_of
-from framework.config.bounds import Count, LocalPath, OneOf, check_fields
+from framework.config.bounds import Count, LocalPath, OneOf, Side, check_fields
 from framework.config.dataset import DatasetSettings, ProblemSettings, UnpairedSettings
 from framework.config.network import ModelSettings
 from framework.config.schema import EngineName, HardwareSettings
-from framework.config.values import check_choice
+from framework.config.values import applies_only, check_choice
 from framework.errors import UserError
 from framework.runs.locations import PLACE_KEYS, saved_config
 from framework.runs.trust import check_config
@@ -24,6 +24,7 @@ class InferenceSettings:
     recipe: str = MISSING
     run: LocalPath | None = None  # a run folder, its weights file, or one of its checkpoints
     model: ModelSettings | None = None  # a public model, in place of a run
+    image_size: Side | None = None  # of a public model; unset: its published one
     trust_code: bool = False  # import what the run names outside Tandem
     engine: EngineName = "lightning"  # whichever engine trained the run
     precision: Annotated[str, OneOf("auto", "float32", "float64")] = "auto"  # that of the weights
@@ -83,6 +84,8 @@ def _check_model(settings: InferenceSettings) -> None:
         )
     if run is not None and not Path(run).expanduser().exists():
         raise UserError(f"run={run} does not exist.\nGive the folder that a training run printed.")
+    if run is not None or settings.recipe == "decode":
+        applies_only("public image models", "image_size", settings.image_size)
     if model is not None:
         if not (library_of(model) and model.pretrained):
             raise UserError(

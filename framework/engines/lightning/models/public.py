@@ -6,6 +6,7 @@ classifier, and `outputs(images)` gives the features and the logits.
 
 import difflib
 import importlib
+import inspect
 import math
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -184,7 +185,12 @@ class HuggingFace(HeadlessEncoder):
         super().__init__(net, last if classify else None, model, image_size)
 
     def activations(self, images: Tensor) -> Tensor:
-        outputs = self.net(pixel_values=images)
+        net: Any = self.net
+        size = getattr(getattr(net.config, "vision_config", net.config), "image_size", None)
+        # Many transformers refuse another size than their own, unless they are told to adapt.
+        adapts = "interpolate_pos_encoding" in inspect.signature(net.forward).parameters
+        resized = adapts and images.shape[2:] != (size, size)
+        outputs = net(pixel_values=images, **{"interpolate_pos_encoding": True} if resized else {})
         for key in ("logits", "pooler_output"):
             if outputs.get(key) is not None:
                 return outputs[key]
@@ -251,10 +257,14 @@ def describe(model: ModelSettings) -> PretrainedConfig:
     return published
 
 
-def build_published(model: ModelSettings, published: PretrainedConfig) -> nn.Module:
+def build_published(
+    model: ModelSettings, published: PretrainedConfig, image_size: int | None = None
+) -> nn.Module:
     """Build the model as its authors released it, with its classifier if it has one."""
     encoder = _ENCODERS[library_of(model)]
-    return encoder(model, published.image_size, classify=bool(published.classes)).eval()
+    return encoder(
+        model, image_size or published.image_size, classify=bool(published.classes)
+    ).eval()
 
 
 def _imagenet_or(names: Sequence[str]) -> tuple[tuple[str, ...], tuple[str, ...]]:
