@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Generator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -13,6 +13,8 @@ from framework.data.source import Source
 from framework.errors import UserError
 
 Batch = dict[str, np.ndarray]
+
+MIXED = ("label", "target")  # with Mix, a row has its partner's too, as mix_label and mix_target
 
 
 class Shard(NamedTuple):
@@ -82,6 +84,9 @@ class Feed(Stream):
     seed: int = 0
     shuffled: bool = True
     streaming: bool = False
+    targets: np.ndarray | None = field(default=None, compare=False)  # float32 [examples, K]
+    # The ids that an epoch shuffles, some of them repeated. Unset: each example once.
+    pool: np.ndarray | None = field(default=None, compare=False)
 
     def __post_init__(self) -> None:
         if not self.shuffled and (self.policy.mix or self.policy.repeat):
@@ -108,6 +113,8 @@ class Feed(Stream):
             "id": Column((rows,), np.int64),
             "mask": Column((rows,), np.bool_),
         }
+        if self.targets is not None:
+            columns["target"] = Column((rows, self.targets.shape[1]), np.float32)
         if not self.policy.mix:
             return columns
         if rows % 2:
@@ -115,7 +122,13 @@ class Feed(Stream):
                 f"Mix blends images in pairs, but each device would get {rows}.\n"
                 f"Use batch_size={self.batch_size + replicas}, or other hardware.devices."
             )
-        return columns | {"mix_label": columns["label"], "mix_weight": Column((rows,), np.float32)}
+        partners = {f"mix_{name}": columns[name] for name in MIXED if name in columns}
+        return columns | partners | {"mix_weight": Column((rows,), np.float32)}
+
+    def targets_at(self, ids: np.ndarray) -> np.ndarray:
+        """Return the rows of `targets`, with NaN for padding."""
+        assert self.targets is not None
+        return np.where(ids[..., None] >= 0, self.targets[ids], np.float32("nan"))
 
     def check_loader(self, name: str) -> None:
         from framework.data.loader_support import check_graph_feed, resident_set

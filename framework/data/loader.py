@@ -15,7 +15,7 @@ import numpy as np
 
 from framework.augment.lazy_image import LazyImage
 from framework.augment.operations.photometric import SampleIndex
-from framework.data.feed import Batch, Feed, Shard
+from framework.data.feed import MIXED, Batch, Column, Feed, Shard
 from framework.data.order import batch_rows, shard_size
 from framework.data.source import InMemory, InPack, opened
 from framework.errors import UserError
@@ -72,6 +72,10 @@ def host_batches(
         workers.stop()
 
 
+def _empty(column: Column) -> np.ndarray:
+    return np.empty([length or 0 for length in column.shape], column.dtype)
+
+
 class _Workers:
     def __init__(self, feed: Feed, shard: Shard, threads: int) -> None:
         from framework.augment.render import HostRenderer, blend_pairs  # Numba is slow to import
@@ -105,7 +109,7 @@ class _Workers:
                 if later := steps[index + span : index + 2 * span]:
                     upcoming = self.pool.submit(self._plan, later)
             batch = {
-                name: self._images() if name == "image" else np.empty(self.rows, column.dtype)
+                name: self._images() if name == "image" else _empty(column)
                 for name, column in self.columns.items()
             }
             chunks = []
@@ -143,10 +147,13 @@ class _Workers:
         """Fill some rows of a batch, which begin at `offset` in the plan."""
         plan = planned.result()
         self._render(part, plan, offset)
+        if "target" in part:
+            part["target"][:] = self.feed.targets_at(part["id"])
         if plan.blend and not self.stopping.is_set():
             rows = slice(offset, offset + len(part["id"]))
             self.blend_pairs(part["image"], plan.blend, rows)
-            part["mix_label"][:] = part["label"].reshape(-1, 2)[:, ::-1].ravel()
+            for name in part.keys() & MIXED:
+                part[f"mix_{name}"][:] = part[name][np.arange(len(part[name])) ^ 1]
             part["mix_weight"][:] = plan.blend.weight[rows]
 
     def _render(self, part: Batch, plan: _Plan, offset: int) -> None:

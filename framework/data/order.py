@@ -49,7 +49,8 @@ def shard_size(batch_size: int, shard: Shard) -> int:
 
 def batch_rows(xp: ArrayNamespace, feed: Feed, step: Array, shard: Shard = Shard()) -> Rows:  # noqa: B008
     """Return the shard's rows at `step`, which is a scalar or an array of steps."""
-    size, count = len(feed.source), shard_size(feed.batch_size, shard)
+    size = len(feed.source if feed.pool is None else feed.pool)
+    count = shard_size(feed.batch_size, shard)
     offsets = xp.integers(list(range(shard.part * count, (shard.part + 1) * count)))
     place = xp.integers(step)[..., None] * feed.batch_size + offsets
     if not feed.shuffled:
@@ -60,4 +61,4 @@ def batch_rows(xp: ArrayNamespace, feed: Feed, step: Array, shard: Shard = Shard
     epoch, position = place // size, place % size
     original = feed.policy.repeat.original(position) if feed.policy.repeat else position
     ids = permute(xp, original, size, feed.seed, xp.condensed(epoch))
-    return Rows(epoch, position, ids, place >= 0)
+    return Rows(epoch, position, ids if feed.pool is None else xp.take(feed.pool, ids), place >= 0)

@@ -5,7 +5,7 @@ code. That code keeps to int64, float64 and bool, to these functions, to `+ - * 
 comparisons, `&` on booleans and indexing with `...`, and never branches on an array's values.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, TypeAlias
 
@@ -32,7 +32,7 @@ class ArrayNamespace:
     sqrt: _Unary
     exp: _Unary
     smallest: _Unary  # the minimum along the last axis
-    take: Callable[[Sequence[Any], Array], Array]  # table[index] as int64, of nested Python ints
+    take: _Binary  # table[index] as int64, of a NumPy array or nested Python ints
     # `then` if the condition holds everywhere; only otherwise is the last argument called.
     if_all: Callable[[Array, Array, Callable[[], Array]], Array]
     condensed: _Unary  # the array, or optionally its first column if that broadcasts to the same

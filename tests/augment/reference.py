@@ -4,7 +4,7 @@ A renderer's test makes a feed with `case.feed()`, loads it, and calls `assert_c
 Nothing here imports an engine or Numba.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from matplotlib.colors import hsv_to_rgb, rgb_to_hsv
@@ -134,12 +134,17 @@ def expected_batch(feed, step, shard=Shard(), sent=None):  # noqa: B008
         own = None if sent is None else sent[row]
         images[row] = render(policy, image, box, window, photometric, own).reshape(policy.shape)
     batch = {"image": images, "label": labels, "id": rows.id, "mask": rows.mask}
+    if feed.targets is not None:
+        batch["target"] = feed.targets[rows.id]
+        batch["target"][~rows.mask] = np.nan
     if not policy.mix:
         return batch
     blend = policy.draw_blend(NUMPY, policy.keys(NUMPY, feed.seed, rows.epoch, rows.position))
     partners, shares = np.arange(len(images)) ^ 1, np.zeros(images.shape)
     for row, share in enumerate(shares):
         share[inside(blend.patch, row)] = blend.opacity[row]
+    if "target" in batch:
+        batch["mix_target"] = batch["target"][partners]
     return batch | {
         "image": images * (1 - shares) + images[partners] * shares,
         "mix_label": labels[partners],
@@ -221,6 +226,7 @@ class Case:
     views: int | None = 2
     batch_size: int = 12
     channels: int = 3
+    joined: bool = False  # it has targets, and a pool that repeats examples
 
     def __str__(self):
         return self.name
@@ -238,7 +244,11 @@ class Case:
         if source is None:
             stackable = len(set(self.shapes)) == 1 and self.dtype is np.uint8
             source = Pictures(self.images(), in_memory=stackable)
-        return Feed(source, self.policy(), self.batch_size, start=3, stop=4, seed=5)
+        feed = Feed(source, self.policy(), self.batch_size, start=3, stop=4, seed=5)
+        if not self.joined:
+            return feed
+        targets = np.random.default_rng(0).random((len(source), 2), np.float32)
+        return replace(feed, targets=targets, pool=np.r_[: len(source), 0, 0, 1])
 
 
 _MIXED = [(37, 53, 3), (64, 48, 3), (20, 21, 1), (150, 333, 3)]
@@ -272,6 +282,6 @@ CASES = [
     Case("tall", [*SIMCLR, op("RandomErasing")], (43, 22), [(32, 40, 3)] * 3),
     Case("to-grey", [_SIGNED, op("Cutout", size=3, inside=True)], (8, 11), _MIXED, channels=1),
     Case("stack-to-grey", [_REFLECT, _SIGNED], 16, _SMALL, channels=1),
-    Case("mixed", _EVERYTHING, (12, 17), _MIXED, views=None),
-    Case("stack-mixed", _EVERYTHING, 16, _SMALL, views=None, batch_size=24),
+    Case("mixed", _EVERYTHING, (12, 17), _MIXED, views=None, joined=True),
+    Case("stack-mixed", _EVERYTHING, 16, _SMALL, views=None, batch_size=24, joined=True),
 ]

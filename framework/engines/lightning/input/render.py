@@ -14,6 +14,7 @@ from framework.augment.operations.crops import Resize, Window
 from framework.augment.operations.mixing import Blend
 from framework.augment.operations.photometric import GREY_WEIGHTS, LUMA_WEIGHTS, Color
 from framework.augment.policy import PhotometricParams, Policy
+from framework.data.feed import MIXED
 
 
 class Draws(NamedTuple):
@@ -112,6 +113,12 @@ class Renderer(nn.Module):
 def partners(column: Tensor) -> Tensor:
     """Return rows 1, 0, 3, 2, ... of a batch's column."""
     return column.unflatten(0, (-1, 2)).flip(1).flatten(0, 1)
+
+
+def mixed_columns(batch: dict[str, Tensor], blend: Blend) -> dict[str, Tensor]:
+    """Return what `Mix` adds to a batch."""
+    theirs = {f"mix_{name}": partners(batch[name]) for name in MIXED if name in batch}
+    return theirs | {"mix_weight": blend.weight}
 
 
 def _each(values: Tensor) -> Tensor:

@@ -16,7 +16,7 @@ from framework.augment.operations.photometric import SampleIndex
 from framework.data.feed import Feed, Shard
 from framework.data.loader_support import resident_set
 from framework.data.order import batch_rows, shard_size
-from framework.engines.lightning.input.render import Draws, Renderer, partners
+from framework.engines.lightning.input.render import Draws, Renderer, mixed_columns
 from framework.engines.lightning.input.transfer import has_streams
 from framework.errors import UserError
 from framework.rng.namespace import NUMPY, Array
@@ -29,6 +29,7 @@ class _Plan(NamedTuple):
 
     id: Array  # [steps, rows]
     label: Array
+    target: Array  # [steps, rows, K], or () if the feed has none
     source: Array  # [steps, rows * views]: the stored image of each view
     draws: Draws
 
@@ -74,7 +75,8 @@ class ResidentSet:
         draws = _tree_map(lambda x: x.reshape(len(steps), -1, *x.shape[3:]), draws)
         source = np.maximum(rows.id, 0)
         labels = np.where(rows.mask, self._labels[source], -1).astype(np.int64)
-        return _Plan(rows.id, labels, source.repeat(policy.views or 1, axis=1), draws)
+        targets = () if feed.targets is None else feed.targets_at(rows.id)
+        return _Plan(rows.id, labels, targets, source.repeat(policy.views or 1, axis=1), draws)
 
     def _upload(self, array: np.ndarray) -> Tensor:
         tensor = torch.from_numpy(array.astype(np.float32) if array.dtype.kind == "f" else array)
@@ -89,8 +91,10 @@ class ResidentSet:
         if not self._feed.shuffled:
             image.masked_fill_(~mask.view(-1, *[1] * (image.ndim - 1)), 0)
         batch = {"image": image, "label": step.label, "id": step.id, "mask": mask}
+        if self._feed.targets is not None:
+            batch["target"] = step.target
         if step.draws.blend:
-            batch |= {"mix_label": partners(step.label), "mix_weight": step.draws.blend.weight}
+            batch |= mixed_columns(batch, step.draws.blend)
         return batch
 
 

@@ -8,7 +8,7 @@ from torch import Tensor
 
 from framework.data.device_augment import DeviceAugmentFeed, unpacked
 from framework.data.feed import Batch
-from framework.engines.lightning.input.render import Renderer, partners
+from framework.engines.lightning.input.render import Renderer, mixed_columns
 
 TensorBatch = dict[str, Tensor]
 
@@ -62,5 +62,5 @@ class DeviceAugmenter:
             views = renderer.finish(batch[name].flatten(0, -4).float() / 255, photometric, blend)
             batch[name] = views.unflatten(0, batch[name].shape[:-3])
             if blend:
-                batch |= {"mix_label": partners(batch["label"]), "mix_weight": blend.weight}
+                batch |= mixed_columns(batch, blend)
         return batch

@@ -15,7 +15,7 @@ from framework.data.source import InFiles, InMemory, InPack, reading_of
 from framework.engines.tensorflow.input.decoding import UNDECODABLE, decode, measure
 from framework.engines.tensorflow.input.errors import Columns, each_row, traced
 from framework.engines.tensorflow.input.namespace import TENSORFLOW
-from framework.engines.tensorflow.input.photometric import blend_pairs, partners
+from framework.engines.tensorflow.input.photometric import blend_pairs, mixed_columns
 from framework.engines.tensorflow.input.reading import name_files, read_records, stored_index
 from framework.engines.tensorflow.input.render import Draws, render_batch, render_image
 from framework.engines.tensorflow.input.streaming import stream_records
@@ -47,10 +47,12 @@ def graph_dataset(feed: Feed, loader: LoaderSettings, shard: Shard, rows: int) -
             image = tf.cond(tf.reduce_all(mask), lambda: image, lambda: tf.where(real, image, 0.0))
         label = tf.where(mask, batch["label"], -1)
         columns = {"image": image, "label": label, "id": batch["id"], "mask": mask}
+        if feed.targets is not None:
+            targets = tf.gather(feed.targets, stored_index(batch))
+            columns["target"] = tf.where(mask[:, None], targets, math.nan)
         if feed.policy.mix:
             blend = feed.policy.draw_blend(TENSORFLOW, _keys(feed, batch))
-            columns["image"], columns["mix_label"] = blend_pairs(image, blend), partners(label)
-            columns["mix_weight"] = tf.cast(blend.weight, tf.float32)
+            columns |= {"image": blend_pairs(image, blend)} | mixed_columns(columns, blend)
         return columns
 
     batches = batches.map(traced(deliver))

@@ -15,6 +15,7 @@ from framework.augment.operations.mixing import Blend
 from framework.augment.operations.photometric import GREY_WEIGHTS, LUMA_WEIGHTS, Color
 from framework.augment.policy import PhotometricParams, Policy
 from framework.data.device_augment import DeviceAugmentFeed, unpacked
+from framework.data.feed import MIXED
 from framework.engines.tensorflow.input.errors import Columns
 
 _Step = Callable[[tf.Tensor, tf.Tensor], tf.Tensor]  # views and one amount for each -> views
@@ -159,6 +160,12 @@ def partners(column: tf.Tensor) -> tf.Tensor:
     return tf.gather(column, np.arange(column.shape[0]) ^ 1)
 
 
+def mixed_columns(batch: Columns, blend: Blend) -> Columns:
+    """Return what `Mix` adds to a batch."""
+    theirs = {f"mix_{name}": partners(batch[name]) for name in MIXED if name in batch}
+    return theirs | {"mix_weight": tf.cast(blend.weight, tf.float32)}
+
+
 def blend_pairs(images: tf.Tensor, blend: Blend) -> tf.Tensor:
     """Mix images [2n, H, W, C] with their partners."""
     opacity = tf.cast(blend.opacity, tf.float32)[:, None, None, None]
@@ -187,6 +194,6 @@ def finished(feed: DeviceAugmentFeed, batch: Columns) -> Columns:
         views = finish(own.policy, views, params, choose_by_mask)
         if blend:
             views = blend_pairs(views, blend)
-            batch |= {"mix_label": partners(batch["label"]), "mix_weight": blend.weight}
+            batch |= mixed_columns(batch, blend)
         batch[name] = tf.reshape(views, (-1, *own.policy.shape))
     return batch

@@ -38,7 +38,7 @@ def test_shards_of_many_plans_and_a_padded_pass(monkeypatch):
     monkeypatch.setattr(resident, "_PLAN_ROWS", 8)
     mixed = replace(BY_NAME["stack-mixed"].feed(), batch_size=12, stop=8)
     plain = BY_NAME["pad-zeros"].feed()
-    ordered = Feed.one_pass(plain.source, plain.policy, 3)
+    ordered = replace(Feed.one_pass(plain.source, plain.policy, 3), targets=mixed.targets)
     for feed in (mixed, ordered, mixed.between(8, 8)):
         for shard in (Shard(0, 3), Shard(2, 3)):
             assert_conforms(as_arrays(load(feed, shard)), feed, shard)
