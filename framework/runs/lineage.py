@@ -10,13 +10,23 @@ from framework.runs.folder import takes_records
 from framework.runs.locations import folder_of, saved_config
 
 
+def source_runs(settings: Settings) -> dict[str, str]:
+    """Return the runs that this one builds on, by their setting. A public teacher is no run."""
+    task = settings.task
+    teacher = None if getattr(task, "public_teacher", None) else getattr(task, "teacher", None)
+    sources = {"init_from": settings.init_from, "task.teacher": teacher}
+    return {key: run for key, run in sources.items() if run}
+
+
 def pretrained_digests(settings: Settings) -> np.ndarray | None:
     """Return the examples whose labels the weights of `init_from` have been fitted to."""
     if not settings.init_from or _goes_on(settings):
         return None
     source = folder_of(settings.init_from)
     record, config = read_record(source) or {}, saved_config(source)
-    read_labels = config.get("recipe") != "simclr" and not (config.get("task") or {}).get("teacher")
+    task = config.get("task") or {}
+    supervised = config.get("recipe") not in ("simclr", "pretrain") and not task.get("teacher")
+    read_labels = bool(task.get("use_labels", supervised))
     parts = [record[name] for name in (*["train"] * read_labels, PRETRAINED) if name in record]
     return np.concatenate(parts) if parts else None
 
@@ -24,10 +34,8 @@ def pretrained_digests(settings: Settings) -> np.ndarray | None:
 def describe_exposure(settings: Settings, record: SplitRecord) -> list[str]:
     """Count the scored examples that those runs met, and say where that cannot be told."""
     lines = []
-    sources = {"init_from": settings.init_from}
-    sources["task.teacher"] = getattr(settings.task, "teacher", None)
-    for key, source in sources.items() if "eval" in record else ():
-        if not source or not Path(source).expanduser().exists():
+    for key, source in source_runs(settings).items() if "eval" in record else ():
+        if not Path(source).expanduser().exists():
             continue
         if (trained := trained_digests(folder_of(source))) is None:
             lines.append(f"{key} has no record of whether it trained on the evaluation examples")

@@ -6,6 +6,7 @@ from typing import Any
 from framework.config.schema import Settings
 from framework.data.pixels.choosing import Readings
 from framework.data.pixels.reading import PixelReading
+from framework.runs.lineage import source_runs
 from framework.runs.weights import read_weights
 
 _ByDomain = Mapping[str, PixelReading]  # "" for one set of images
@@ -14,7 +15,7 @@ _SETTINGS = [f"{domain}{key}" for domain in ("", "a_", "b_") for key in ("value_
 
 def starting_readings(settings: Settings) -> Readings | None:
     """Return those of the weights that the run starts from, or else of its teacher."""
-    run = settings.init_from or getattr(settings.task, "teacher", None)
+    run = next(iter(source_runs(settings).values()), None)
     return (lambda domain: read_weights(run).reading(domain)) if run else None
 
 
