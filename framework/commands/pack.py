@@ -47,7 +47,7 @@ def _sources(dataset: DatasetSettings, data_dir: Path) -> dict[str, Source]:
         domains = open_domains(replace(dataset, aligned=False), data_dir)  # which drops no image
         roles = {"train": domains.train, "eval": domains.eval}
         return {part_name(role, name): x for role in roles for name, x in roles[role].items()}
-    splits = open_splits(dataset, data_dir)
+    splits = open_splits(dataset, data_dir, target=None)
     return {"train": splits.train} | ({} if splits.eval is None else {"eval": splits.eval})
 
 

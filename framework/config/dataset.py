@@ -34,7 +34,7 @@ class DatasetSettings:
     labels: LocalPath | None = None  # folder: a CSV file that gives each image's class
     encoding: str | None = None  # of tables and text that are not Unicode, such as cp1252
     image_key: str | None = None  # the TFDS feature or the column of `labels`, among several
-    label_key: str | None = None  # likewise; for TFDS, `none` reads no label
+    label_key: Any = None  # likewise, or a list of columns; for TFDS, `none` reads no label
     skip_broken: bool = False  # image files: do without those that cannot be decoded
     value_range: list[float] | None = None  # black and white in files deeper than 8 bits
     bands: list[int] | None = None  # one or three of a file's bands, counted from 0
@@ -47,6 +47,19 @@ class DatasetSettings:
     allow_overlap: bool = False  # also score examples whose copy or group is in training
     from_run: LocalPath | None = None  # use what this run recorded, such as its hold-out
     config: str | None = None  # huggingface: one of the set's configs, such as de-en
+
+
+def label_keys(dataset: DatasetSettings) -> list[str]:
+    """Return the columns that `dataset.label_key` names, of which there may be none."""
+    if (given := dataset.label_key) is None:
+        return []
+    keys = given if isinstance(given, list | tuple) else [given]
+    are_names = all(isinstance(key, str | int | float) for key in keys)
+    wanted = "a column, or a list of different ones: [defective,cracked]"
+    require(
+        are_names and 0 < len(keys) == len({*map(str, keys)}), "dataset.label_key", given, wanted
+    )
+    return [*map(str, keys)]
 
 
 def check_holdout(dataset: DatasetSettings) -> None:

@@ -6,6 +6,7 @@ from functools import cached_property
 
 import numpy as np
 
+from framework.config.values import require
 from framework.data.fingerprints import fingerprint_of, mixed_order
 from framework.data.packs.source import PackedSource
 from framework.data.pixels.reading import PixelReading
@@ -13,18 +14,25 @@ from framework.data.source import Example, InFiles, InMemory, Source, reading_of
 from framework.data.sources.adapter import CustomSource
 from framework.data.sources.arrays import ArraySource
 from framework.data.sources.files import FileSource
+from framework.data.targets import strata_of, targets_of
 from framework.errors import UserError
 
 logger = logging.getLogger(__name__)
 
 
 def balanced_subset(source: Source, fraction: float) -> Source:
-    """Return a class-balanced share, which needs no seed and contains every smaller share."""
+    """Return a class-balanced share, which needs no seed and contains every smaller share.
+
+    Of several labels or numbers, it keeps their proportions.
+    """
     if isinstance(source, PackedSource):
         return source.serving(balanced_subset(source.original, fraction))
     count = round(fraction * len(source))
     if count >= len(source):
         return source
+    if isinstance(source, FileSource) and source.targets is not None:
+        require(count > 1, "task.label_fraction", fraction, "a share that leaves two examples")
+        return source.take(np.sort(mixed_order(range(len(source)), strata_of(source))[:count]))
     if count < len(source.classes):
         raise UserError(
             f"task.label_fraction={fraction} leaves {count} of {len(source)} examples, for "
@@ -59,6 +67,11 @@ class Subset:
     @property
     def classes(self) -> tuple[str, ...]:
         return self.whole.classes
+
+    @property
+    def targets(self) -> np.ndarray | None:
+        targets = targets_of(self.whole)
+        return None if targets is None else targets[self.ids]
 
     @property
     def reading(self) -> PixelReading:

@@ -6,7 +6,7 @@ from typing import Any, Self
 
 import numpy as np
 
-CLASS, MULTILABEL, NUMBER = "class", "multilabel", "number"
+from framework.data.targets import CLASS, MULTILABEL, NUMBER
 
 
 @dataclass(frozen=True)

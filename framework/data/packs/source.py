@@ -21,6 +21,7 @@ from framework.data.packs.checking import REPORTED, check_images, example_name, 
 from framework.data.packs.layout import ENTRY, Pack, read_pack
 from framework.data.pixels.reading import PixelReading
 from framework.data.source import Example, InPack, Source, reading_of
+from framework.data.targets import targets_of
 from framework.errors import UserError
 
 logger = logging.getLogger(__name__)
@@ -41,7 +42,7 @@ _SELECTING = (
 class PackedSource:
     def __init__(self, original: Source, pack: Pack, part: str) -> None:
         self.original, self.classes = original, original.classes
-        self.reading = reading_of(original)
+        self.reading, self.targets = reading_of(original), targets_of(original)
         self._pack, self._part = pack, part
         self.entries = self._look_up()
 
@@ -168,6 +169,8 @@ def _check_same_examples(pack: Pack, train: str, served: list[PackedSource]) -> 
     Evaluation may lack images that the pack has: those that have a copy in training.
     """
     parts = {name: pack.parts[name] for name in _same_domain(pack, train)}
+    if (parts[train]["label"] >= 0).any() != (served[0].labels >= 0).any():
+        return  # one side read classes, and the other did not: the pixels serve both
     held = {name: combined(each["key"], each["label"]) for name, each in parts.items()}
     ours = [combined(each.entries["key"], each.labels) for each in served]
     for source, pairs in zip(served, ours, strict=True):

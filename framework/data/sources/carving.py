@@ -14,6 +14,7 @@ from framework.data.fingerprints import fingerprint_of
 from framework.data.groups import joined_groups
 from framework.data.holdout import fold_of, hold_out
 from framework.data.split_record import example_digests, held_as_recorded
+from framework.data.targets import strata_of
 from framework.errors import UserError
 
 if TYPE_CHECKING:
@@ -70,9 +71,10 @@ def by_rule(catalog: NamedSplits, split: str) -> Carving:
     sizes = [len(whole) for whole in wholes]
     groups = joined_groups([x.groups(whole) for x, whole in zip(peers, wholes, strict=True)], sizes)
     links = [*groups.values(), _joined([catalog.ties(whole) for whole in wholes])]
-    labels = getattr(wholes[0], "labels", None)
-    if labels is None or len(peers) > 1:
+    if len(peers) > 1 or getattr(wholes[0], "labels", None) is None:
         labels = np.repeat(range(len(peers)), sizes)
+    else:
+        labels = strata_of(wholes[0])
     digests = _joined([example_digests(whole) for whole in wholes])
     if settings.folds:
         folds = fold_of(digests, labels, links, settings.folds)

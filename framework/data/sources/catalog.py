@@ -182,6 +182,8 @@ class NamedSplits(ABC):
 class Catalog(NamedSplits):
     """The splits of a set of images, each of which opens as a `Source`."""
 
+    takes_target = False  # as a third argument, which `open_splits` describes
+
 
 def makes_catalog(target: Any) -> bool:
     """Tell a `Catalog`, or a function that returns one, from a user's class of examples."""

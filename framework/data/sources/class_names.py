@@ -8,6 +8,7 @@ from decimal import Decimal
 
 from framework.data.cells import is_missing
 from framework.data.sources.label_lists import refuse_lists
+from framework.data.sources.number_cells import refuse_numbers
 from framework.errors import UserError, listed
 
 _ALPHABET = 3  # so many letters in both cases are an alphabet's classes, and no slips
@@ -49,13 +50,19 @@ class ClassNames:
         return self._labels[self.spellings.get(name, name)]
 
 
-def classes_of_cells(counts: Mapping[str, int], table: object, heading: str = "") -> ClassNames:
-    """Return the classes in a table's column, given how often each of its values occurs."""
+def classes_of_cells(counts: Mapping[str, int], table: object, heading: str | None) -> ClassNames:
+    """Return the classes in a table's column, given how often each of its values occurs.
+
+    With its `heading`, a column is refused if it may hold numbers or lists instead.
+    """
+    if heading is not None:
+        refuse_numbers(counts, table, heading)
     words = [name for name in counts if not is_missing(name)]
     marks = {x: "" for x in counts if x and is_missing(x) and not _is_class(x, words, table)}
     spellings = _merged({x: n for x, n in counts.items() if x and x not in marks})
     spellings = {name: _as_integer(usual) for name, usual in spellings.items()}
-    refuse_lists(set(spellings.values()), table, heading)
+    if heading is not None:
+        refuse_lists(set(spellings.values()), table, heading)
     others = {name: its for name, its in spellings.items() if name != its}
     return ClassNames(in_order(set(spellings.values())), others | marks)
 

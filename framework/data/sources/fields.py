@@ -4,8 +4,10 @@ import math
 from collections import Counter
 from collections.abc import Sequence
 
-from framework.config.dataset import DatasetSettings
+from framework.config.dataset import DatasetSettings, label_keys
 from framework.data.groups import chosen_key, is_group
+from framework.data.sources.target_cells import list_cell
+from framework.data.tables import one_line
 from framework.errors import UserError, listed
 
 _LABEL_NAMES = frozenset({"cls", "label", "labels", "class", "class_id", "class_label"})
@@ -29,14 +31,14 @@ def named_field(fields: Sequence[str], setting: str, wanted: str, where: object)
     return found[0]
 
 
-def label_field(
+def label_fields(
     fields: Sequence[str], declared: Sequence[str], settings: DatasetSettings, where: object
-) -> str | None:
-    """Return the user's field, else the one `declared` as a class, else one named like a label."""
+) -> list[str]:
+    """Return the user's fields, else the one `declared` as a class, else one named like a label."""
     if not settings.labelled or settings.label_key == "none":
-        return None
-    if settings.label_key is not None:
-        return named_field(fields, "label_key", settings.label_key, where)
+        return []
+    if keys := label_keys(settings):
+        return [*dict.fromkeys(named_field(fields, "label_key", key, where) for key in keys)]
     usual = [field for field in declared or fields if last_part(field) in _LABEL_NAMES]
     found = usual or declared
     if len(found) > 1:
@@ -44,7 +46,7 @@ def label_field(
             f"{where} has several fields that may be the label.\n"
             f"Set dataset.label_key to one of: {', '.join(found[:20])}, none."
         )
-    return found[0] if found else None
+    return list(found)
 
 
 def group_fields(fields: Sequence[str], settings: DatasetSettings, where: object) -> list[str]:
@@ -55,17 +57,18 @@ def group_fields(fields: Sequence[str], settings: DatasetSettings, where: object
 
 
 def cell_of(value: object, field: str, where: object) -> str:
-    """Write a label or a group as text, which is empty where there is none."""
+    """Write a value or a list as text, which is empty where there is none."""
+    if isinstance(value, list) and not any(isinstance(item, list) for item in value):
+        return list_cell([cell_of(item, field, where) for item in value])
     if isinstance(value, float) and (math.isnan(value) or value.is_integer()):
         value = None if math.isnan(value) else int(value)
-    if not isinstance(value, str | int | None):
+    if not isinstance(value, str | int | float | None):
         raise UserError(
             f"The field {field} of {where} holds {str(value)[:60]}, which is neither a name nor a "
-            "whole number.\nChoose another field with dataset.label_key or dataset.group_key, or "
+            "number.\nChoose another field with dataset.label_key or dataset.group_key, or "
             "set that to none."
         )
-    text = "" if value is None else str(value).strip()
-    return "" if text == "-1" else text
+    return "" if value is None else one_line(str(value).strip())
 
 
 def distinct(names: Sequence[str]) -> tuple[str, ...]:

@@ -20,6 +20,7 @@ from framework.data.sources.filelist import FileList
 from framework.data.sources.files import FileSource
 from framework.data.sources.lost_files import are_too_many, file_keys
 from framework.data.sources.skipping import GONE, cause_of
+from framework.data.targets import joined_targets
 from framework.errors import UserError, check_format
 from framework.files import replacing
 
@@ -40,6 +41,8 @@ def write_files(run: Path, listed: Listed, lost: Collection[int]) -> None:
         table["stamp"] = GONE
         parts = {"table": table, "labels": source.labels, "folders": json.dumps(folders)}
         parts["text"] = np.frombuffer(listing.text, np.uint8)
+        if source.targets is not None:
+            parts["targets"] = source.targets
         arrays |= {f"{name}.{key}": array for key, array in parts.items()}
     with replacing(run / FILES_FILE) as partial, partial.open("wb") as file:
         np.savez_compressed(file, allow_pickle=False, **arrays)
@@ -53,6 +56,12 @@ def as_listed(run: str | None, present: Listed, prefix: str, skipped: dict[str, 
     arrays = _read(Path(run).expanduser() / FILES_FILE) if run else {}
     names = {key.rpartition(".")[0] for key in arrays if key.startswith(prefix)} - {""}
     if names != {prefix + name for name in present}:
+        return present
+    targets = joined_targets([*present.values()])
+    widths = {
+        x.shape[1] if x is not None else 0 for x in (targets, arrays.get(f"{prefix}train.targets"))
+    }
+    if len(widths) > 1:
         return present
     recorded = {name: _files(arrays, prefix + name, source) for name, source in present.items()}
     here = FileList.joined(source.files for source in present.values())
@@ -78,9 +87,12 @@ def as_listed(run: str | None, present: Listed, prefix: str, skipped: dict[str, 
     restored = {}
     for name, source in present.items():
         rows = order[keys.searchsorted(file_keys(recorded[name]), sorter=order)]
-        now = labels[rows.clip(max=len(here) - 1)]
-        own = np.where(rows < len(here), now, arrays[f"{prefix}{name}.labels"])
+        is_here, now = rows < len(here), rows.clip(max=len(here) - 1)
+        own = np.where(is_here, labels[now], arrays[f"{prefix}{name}.labels"])
         restored[name] = replace(source, files=every[rows], labels=own)
+        if targets is not None:
+            recalled = arrays[f"{prefix}{name}.targets"]
+            restored[name].targets = np.where(is_here[:, None], targets[now], recalled)
     return restored
 
 

@@ -22,6 +22,7 @@ from framework.data.source import Example, InFiles
 from framework.data.sources.digesting import UNKNOWN
 from framework.data.sources.filelist import FileList, Paths
 from framework.data.sources.stamps import changed, stamp_of
+from framework.data.targets import own_targets, strata_of
 
 
 @dataclass(eq=False)
@@ -35,12 +36,15 @@ class FileSource:
     root: str = ""  # the dataset's folder
     unskipped: "FileSource | None" = None  # this source before its broken files were skipped
     reading: PixelReading = PLAIN
+    targets: np.ndarray | None = None  # see `targets_of`
+    listed_targets: np.ndarray | None = None  # those of `listed`
 
     @cached_property
     def fingerprint(self) -> str:
         if self.unskipped is not None:
             return self.unskipped.fingerprint
-        return fingerprint_of((self.listed or self.files).digests(), self.labels, self.classes)
+        parts = [(self.listed or self.files).digests(), self.labels, self.classes]
+        return fingerprint_of(*(parts if self.targets is None else [*parts, own_targets(self)]))
 
     def digests(self) -> np.ndarray:
         return self.files.digests()
@@ -102,12 +106,16 @@ class FileSource:
 
     def mixed(self) -> Self:
         """Return the files in a stratified order, which depends on their names and labels alone."""
-        return self.take(mixed_order(self.files.column("order"), self.labels))
+        return self.take(mixed_order(self.files.column("order"), strata_of(self)))
 
     def take(self, rows: np.ndarray | slice) -> Self:
         listed = self.listed and self.listed[rows]
         files, labels = self.files[rows], self.labels[rows]
-        return replace(self, files=files, labels=labels, listed=listed, unskipped=None)
+        some = replace(self, files=files, labels=labels, listed=listed, unskipped=None)
+        some.targets, some.listed_targets = (
+            None if each is None else each[rows] for each in (self.targets, self.listed_targets)
+        )
+        return some
 
 
 def _stamp(path: str) -> int | None:

@@ -1,6 +1,7 @@
 """A folder of the user's own images: in class folders or flat, with or without split folders."""
 
 import logging
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import cached_property
@@ -24,16 +25,24 @@ from framework.data.sources.class_names import (
 from framework.data.sources.file_index import indexed
 from framework.data.sources.filelist import FileList
 from framework.data.sources.files import FileSource
-from framework.data.sources.folder_labels import classes_of_table, labels_of, or_folders
+from framework.data.sources.folder_labels import (
+    classes_of_table,
+    labels_of,
+    or_folders,
+    with_targets,
+)
 from framework.data.sources.folder_summary import FolderSummary
 from framework.data.sources.folder_tree import FolderTree
 from framework.data.sources.former_folders import FORMER_EXTENSIONS, RULES, RULES_KEY, former_layout
-from framework.data.sources.label_table import LabelTable, table_groups
+from framework.data.sources.label_table import LabelTable, Rules, table_groups
 from framework.data.sources.layout import Layout, find_layout
+from framework.data.sources.number_cells import refuse_numbers
 from framework.data.sources.scanning import subfolders
 from framework.data.sources.split_names import PLAIN_SPLITS
 from framework.data.sources.split_tables import SplitTables
 from framework.data.sources.table_reader import TableReader
+from framework.data.sources.target_cells import TargetCells
+from framework.data.targets import AUTO, CLASS, joined_targets, kind_of
 from framework.errors import UnlabelledSplit, UserError, listed
 
 logger = logging.getLogger(__name__)
@@ -45,8 +54,11 @@ class Folder(Catalog):
     unit = "files"
     carved = False  # until the training split has been read
     explores = True  # for class folders inside wrappers, and for tables that were not named
+    takes_target = True
 
-    def __init__(self, settings: DatasetSettings, data_dir: Path) -> None:
+    def __init__(
+        self, settings: DatasetSettings, data_dir: Path, target: str | None = CLASS
+    ) -> None:
         super().__init__(settings, data_dir)
         recorded = self.recorded is None or RULES_KEY in self.recorded
         self._former = IMPOSED_RULE.get() is not None or not recorded
@@ -58,7 +70,10 @@ class Folder(Catalog):
         self._names: ClassNames | None = None
         self.root, self.folders = self.locate()
         self._tree.splits = set(self.folders.values()) - {self.root}
-        reader = TableReader(settings, self._files_in, Cache(data_dir), self._former)
+        infers = (target == AUTO and not IMPOSED_RULE.get()) or not (target or self._former)
+        self._rules = Rules(self._former, kind := kind_of(target), infers)
+        self._targets = TargetCells(kind) if kind != CLASS and settings.labelled else None
+        reader = TableReader(settings, self._files_in, Cache(data_dir), self._rules)
         self._tables = SplitTables(self._layout, self._tree, reader, self.explores)
         self.folders = self.folders | dict.fromkeys(self._tables.listed, self._folder_of("train"))
         self.stored = tuple(self.folders)
@@ -101,16 +116,17 @@ class Folder(Catalog):
         return "test" if self._has_test else None
 
     def open(self, spans: Sequence[Span]) -> FileSource:
-        first = self.loaded[spans[0].split]
+        first: FileSource = self.loaded[spans[0].split]
         if len(spans) == 1 and spans[0].stop - spans[0].start == len(first):  # no copy is needed
-            return FileSource(first.files, first.labels, first.classes, root=str(self.root))
+            return replace(first, root=str(self.root))
         parts = [
             self.loaded[split].take(np.concatenate([np.arange(x.start, x.stop) for x in own]))
             for split, own in groupby(spans, lambda span: span.split)
         ]
         files = parts[0].files if len(parts) == 1 else FileList.joined(x.files for x in parts)
         labels = np.concatenate([part.labels for part in parts])
-        return FileSource(files, labels, parts[0].classes, root=str(self.root))
+        targets = joined_targets(parts)
+        return FileSource(files, labels, parts[0].classes, root=str(self.root), targets=targets)
 
     def groups(self, examples: FileSource) -> Groups:
         files, pattern = examples.files, self.settings.group_pattern
@@ -133,7 +149,7 @@ class Folder(Catalog):
     def understood(self) -> list[str]:
         if self.explores and self._classes and "test" in self.folders and not self._has_test:
             self._summary.unlabelled = self.folders["test"]
-        return self._summary.lines(self._names if self.settings.labelled else None)
+        return self._summary.lines(self._names if self.settings.labelled else None, self._targets)
 
     def has_labels(self) -> bool:
         """Say whether the training split has classes, reading no more than its table."""
@@ -194,6 +210,8 @@ class Folder(Catalog):
             return test is not None
         if (table := self._table_of("test")) and table.has_labels:
             cells = self._tables.cells_of("test", test)
+            if self._targets:
+                return len(cells - {""}) > 1
             labels = {cell for cell in cells if names.label(cell, True) != -1}
             return len(labels) > (table is not self._tables.named)  # one may be a placeholder
         if not self.explores:
@@ -209,6 +227,13 @@ class Folder(Catalog):
             outer, folder = folder, self._tree.unwrapped(folder, self._classes or ())
             self._summary.passed[outer] = self._tree.beside(outer, folder)
         files = self._own_files(split, folder, table, labelling is None)
+        if self._targets and not (labelling or self._names or self.classes_for(folder, files)):
+            self._names, self._targets = ClassNames(()), None
+        if self._targets:
+            cells = labelling.labels_of(files) if labelling else self.class_names(folder, files)
+            source = with_targets(cells, self._targets, files, folder, labelling, self._summary)
+            self._names = self._targets.names
+            return source.mixed()
         if self._names is None:
             self._names = self._class_names(folder, files, labelling)
         labels = np.full(len(files), -1, np.int64)
@@ -260,11 +285,13 @@ class Folder(Catalog):
         if table is None:
             classes = self.classes_for(folder, files)
             return classes_of_folders(classes) if self.explores else ClassNames(classes)
-        if self._former:
-            return ClassNames(in_order(set(table.labels_of(files)) - {""}))
-        return classes_of_table(
-            table, files, table is self._tables.named, bool(self._tables.listed)
-        )
+        is_named, divides = table is self._tables.named, bool(self._tables.listed)
+        if not self._former:
+            return classes_of_table(table, files, is_named, divides, self._rules.infers)
+        cells = Counter(table.labels_of(files))
+        if self._rules.infers:
+            refuse_numbers(cells, table.path, table.columns.label_headings()[0])
+        return ClassNames(in_order(cells.keys() - {""}))
 
     def carves(self, split: str, whole: FileSource) -> bool:
         """Hold out part of the split that is read first, which is the one for training."""

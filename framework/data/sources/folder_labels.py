@@ -3,6 +3,7 @@
 import logging
 from collections import Counter
 from collections.abc import Sequence
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -15,15 +16,19 @@ from framework.data.sources.class_names import (
     spelling_key,
 )
 from framework.data.sources.filelist import FileList
+from framework.data.sources.files import FileSource
 from framework.data.sources.folder_summary import FolderSummary, without_label
 from framework.data.sources.label_table import LabelTable
+from framework.data.sources.target_cells import FOLDER, TargetCells, known_rows
 from framework.errors import UnlabelledSplit, UserError, listed
 
 logger = logging.getLogger(__name__)
 
+_LOOSE = "in no class folder"
+
 
 def classes_of_table(
-    table: LabelTable, files: FileList, is_named: bool, divides: bool
+    table: LabelTable, files: FileList, is_named: bool, divides: bool, infers: bool
 ) -> ClassNames:
     """Return the training classes. A table that was found and repeats the folders keeps theirs.
 
@@ -39,9 +44,8 @@ def classes_of_table(
         _refuse_contradiction(table, files, cells, tops)
     if len(table.columns.labels) > 1:
         return classes_of_columns(set(cells) - {""})
-    return classes_of_cells(
-        Counter(cells), table.path, table.columns.heading(table.columns.labels[0])
-    )
+    heading = table.columns.label_headings()[0] if infers else None
+    return classes_of_cells(Counter(cells), table.path, heading)
 
 
 def _refuse_contradiction(
@@ -83,10 +87,7 @@ def labels_of(
     """Number each file's cell of `table`, or else its folder. One without a class gets -1."""
     label_of = {name: classes.label(name, table is not None) for name in set(names)}
     if table and set(label_of.values()) == {-1}:
-        raise UnlabelledSplit(
-            f"{table.path} labels no image in {folder}.\n"
-            "Choose a split that lies under dataset.path, and give it rows in the table."
-        )
+        raise _unlabelled(table.path, folder)
     if unknown := sorted(name for name, label in label_of.items() if label is None):
         raise UserError(
             f"{folder} has classes that the training set lacks: {listed(unknown)}.\n"
@@ -94,9 +95,40 @@ def labels_of(
             f"The classes are {listed(classes.classes)}."
         )
     labels = np.fromiter(map(label_of.__getitem__, names), np.int64, len(names))
-    if loose := sorted(file.name for file in files[labels < 0]):
-        marks = [name for name, label in label_of.items() if name and label == -1]
-        cause = without_label(marks) if table else "in no class folder"
-        summary.lost[cause] += len(loose)
-        logger.warning("Left out of %s, as %s: %s", folder, cause, listed(loose))
+    marks = [name for name, label in label_of.items() if name and label == -1]
+    _leave_out(files[labels < 0], folder, without_label(marks) if table else _LOOSE, summary)
     return labels
+
+
+def with_targets(
+    cells: Sequence[str],
+    reader: TargetCells,
+    files: FileList,
+    folder: Path,
+    table: LabelTable | None,
+    summary: FolderSummary,
+) -> FileSource:
+    """Return the files whose cells of `table`, or else whose folders, give labels or numbers."""
+    if table:
+        targets = reader.read(cells, table.columns.label_headings(), partial(table.place, files))
+    else:
+        targets = reader.read(cells, [FOLDER], lambda row: str(folder / cells[row]))
+    if not (known := known_rows(targets)).any():
+        raise _unlabelled(table.path if table else "The layout", folder)
+    _leave_out(files[~known], folder, reader.lack if table else _LOOSE, summary)
+    labels = np.full(len(files), -1, np.int64)
+    source = FileSource(files, labels, reader.names.classes, targets=targets)
+    return source.take(np.flatnonzero(known))
+
+
+def _unlabelled(table: object, folder: Path) -> UnlabelledSplit:
+    return UnlabelledSplit(
+        f"{table} labels no image in {folder}.\n"
+        "Choose a split that lies under dataset.path, and give it rows in the table."
+    )
+
+
+def _leave_out(files: FileList, folder: Path, cause: str, summary: FolderSummary) -> None:
+    if names := sorted(file.name for file in files):
+        summary.lost[cause] += len(names)
+        logger.warning("Left out of %s, as %s: %s", folder, cause, listed(names))

@@ -11,6 +11,7 @@ from framework.data.sources.folder_tree import FolderTree
 from framework.data.sources.label_table import LabelTable
 from framework.data.sources.layout import Layout
 from framework.data.sources.scanning import skips
+from framework.data.sources.target_cells import TargetCells
 from framework.errors import UserError, listed
 
 
@@ -74,13 +75,14 @@ class FolderSummary:
             f"{words}, and so the whole class {listed(self.vanished)}" if self.vanished else words
         )
 
-    def lines(self, names: ClassNames | None) -> list[str]:
+    def lines(self, names: ClassNames | None, targets: TargetCells | None) -> list[str]:
         """Return the lines. `names` is None where labels were not asked for."""
         lines = ["Layout: " + "; ".join(self.places.values())]
         by_reading = _inverted({self.shown(path): how for path, how in self.tables.items()})
         lines += [f"Table: {', '.join(paths)} ({how})" for how, paths in by_reading.items()]
         if names and names.classes:
-            lines.append(f"Classes ({len(names.classes):,}): {listed(names.classes)}")
+            classes = f"Classes ({len(names.classes):,}): {listed(names.classes)}"
+            lines += targets.lines() if targets else [classes]
             spellings = _inverted({x: its for x, its in names.spellings.items() if its})
             if merged := [f"{_quoted(others)} as {name!r}" for name, others in spellings.items()]:
                 lines.append(f"Labels read as others: {listed(merged, '; ')}")

@@ -17,6 +17,7 @@ from framework.data.sources.fields import cell_of, named_field
 from framework.data.sources.shard_paths import SPLIT_OF_WORD
 from framework.data.sources.shard_source import OWN_FILE, joined, shard_list
 from framework.data.sources.sharded import Samples, Sharded
+from framework.data.targets import CLASS
 from framework.errors import UserError
 
 _USUAL = ("image", "img")
@@ -26,8 +27,10 @@ class HuggingFace(Sharded):
     form = "Hugging Face set"
     takes_config = True
 
-    def __init__(self, settings: DatasetSettings, data_dir: Path) -> None:
-        super().__init__(settings, data_dir)
+    def __init__(
+        self, settings: DatasetSettings, data_dir: Path, target: str | None = CLASS
+    ) -> None:
+        super().__init__(settings, data_dir, target)
         self._files = arrow_files(settings, data_dir)
         self.stored = tuple(self._files)
         self._features: dict[str, Any] = {}  # of the training split
@@ -40,12 +43,16 @@ class HuggingFace(Sharded):
         self.image_keys = {self._image_key}
         fields = [x for x in features if x != self._image_key and x not in self._image_columns]
         declared = [x for x in fields if _kind(features[x]) == "ClassLabel"]
+        lists = [x for x in fields if _kind(_item(features[x])) == "ClassLabel"]
         # The library takes the folders of train/*.jpg and test/*.jpg for classes.
         splits = [x for x in declared if {*map(str.lower, features[x].names)} <= {*SPLIT_OF_WORD}]
-        return [x for x in fields if x not in splits], [x for x in declared if x not in splits]
+        declared = [x for x in declared if x not in splits]
+        lists = [x for x in lists if x not in splits and "." not in x]  # not those of boxes
+        return [x for x in fields if x not in splits], declared or lists
 
     def class_names(self) -> tuple[str, ...]:
-        return tuple(getattr(self._features.get(self.label_key or ""), "names", ()))
+        feature = self._features[self.label_keys[0]] if len(self.label_keys) == 1 else None
+        return tuple(getattr(_item(feature), "names", ()))
 
     @cached_property
     def _image_key(self) -> str:
@@ -99,7 +106,7 @@ class HuggingFace(Sharded):
         def read() -> np.ndarray:
             return np.array([cell_of(x, field, self.where) for x in arrow.values(field)], str)
 
-        return arrow.remembered(f"arrow cells/{field}", read)
+        return arrow.remembered(f"arrow values/{field}", read)
 
     def _images(self, arrow: ArrowShard) -> np.ndarray:
         """Find each row's bytes in the file. A row without any has only a path."""
@@ -125,6 +132,11 @@ class HuggingFace(Sharded):
         place = local_place(self.settings) or Path.cwd()
         beside = (place.parent if place.is_file() else place) / path
         return os.path.abspath(beside if beside.exists() else path)  # noqa: PTH100 (resolves ..)
+
+
+def _item(feature: Any) -> Any:
+    """Return what a list holds, and any other feature itself."""
+    return getattr(feature, "feature", feature)
 
 
 def _kind(feature: Any) -> str:

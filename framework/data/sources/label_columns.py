@@ -9,16 +9,18 @@ from functools import lru_cache
 from pathlib import Path
 from typing import NamedTuple
 
-from framework.config.dataset import DatasetSettings
+from framework.config.dataset import DatasetSettings, label_keys
 from framework.data.cells import is_missing
 from framework.data.groups import chosen_key, group_columns
 from framework.data.sources.class_names import spelling_key
 from framework.data.sources.name_column import LABEL_HEADINGS, ROW_NUMBERS
+from framework.data.sources.number_cells import are_numbers, is_fraction
 from framework.data.sources.split_names import split_name
 from framework.data.tables import Row
-from framework.errors import UserError
+from framework.data.targets import CLASS, MULTILABEL, NUMBER, OtherTarget
+from framework.errors import UserError, listed
 
-_FLAGS = {"1": True, "true": True, "0": False, "false": False}
+_FLAGS = {"1": True, "true": True, "yes": True, "0": False, "false": False, "no": False}
 _LIKELY_LABELS = re.compile(r"choices?|species|breed|diagnosis|dx|ground[ _]?truth|gt|wnid|synset")
 _NO_LABELS = re.compile(
     rf"{ROW_NUMBERS.pattern}|annotat(or|ion_id)|lead_time|(creat|updat)ed_(at|by)|agreement"
@@ -35,20 +37,25 @@ _ENOUGH_ROWS = 20  # to tell that a column's values do not repeat
 class Columns(NamedTuple):
     header: list[str]
     name: int
-    labels: tuple[int, ...]  # none, one, or a 0/1 column for each class
+    labels: tuple[int, ...]  # none, one, or one for each class, label or number
     groups: dict[str, int]  # by heading
     split: int | None
     is_sure: bool  # the label's heading or form says what it is, or the user has
+    kind: str  # of target
 
     def heading(self, column: int) -> str:
         return Row(0, self.header).cell(column) or f"column {column + 1}"
 
+    def label_headings(self) -> list[str]:
+        return [*map(self.heading, self.labels)]
+
     def describe(self) -> str:
         words = [f"images in {self.heading(self.name)}"]
-        if len(self.labels) > 1:
-            words.append("a 0/1 column for each class")
+        what = {CLASS: "classes", MULTILABEL: "labels", NUMBER: "numbers"}[self.kind]
+        if len(self.labels) > 1 and self.kind != NUMBER:
+            words.append(f"a 0/1 column for each {'class' if self.kind == CLASS else 'label'}")
         elif self.labels:
-            words.append(f"classes in {self.heading(self.labels[0])}")
+            words.append(f"{what} in {listed(self.label_headings(), ' and ')}")
         if self.split is not None:
             words.append(f"splits in {self.heading(self.split)}")
         return ", ".join(words)
@@ -61,6 +68,7 @@ def choose_columns(
     name: int,
     settings: DatasetSettings,
     former: bool,
+    kind: str,
 ) -> Columns:
     """Choose the other columns, given the one that names the images."""
     headings = header or [""] * max(len(row.cells) for row in rows)
@@ -71,14 +79,19 @@ def choose_columns(
     split = None if former else next((n for n in every if _is_split(headings[n], values[n])), None)
     labels: tuple[int, ...] = ()
     is_sure = True
-    if settings.labelled and settings.label_key is not None:
-        labels = (_keyed(path, every, values, settings.label_key),)
+    if settings.labelled and (keys := label_keys(settings)):
+        labels = tuple(dict.fromkeys(_keyed(path, every, values, key) for key in keys))
+        if len(labels) > 1 and kind == CLASS:
+            _refuse_numbers(path, {every[n]: values[n] for n in labels})
     elif settings.labelled:
         others = {n: heading for n, heading in every.items() if n not in (*asked, split)}
-        labels, is_sure = _labels(path, others, values, rows, bool(header), former)
+        if kind == NUMBER:
+            labels, is_sure = _numbers(path, others, values, bool(header))
+        else:
+            labels, is_sure = _labels(path, others, values, rows, bool(header), former, kind)
     columns = asked or group_columns(headings, (name, *labels), settings, path)
     groups = {headings[column] or f"column {column + 1}": column for column in columns}
-    return Columns(header, name, labels, groups, None if split in labels else split, is_sure)
+    return Columns(header, name, labels, groups, None if split in labels else split, is_sure, kind)
 
 
 def is_label_heading(heading: str) -> bool:
@@ -100,6 +113,34 @@ def _keyed(path: Path, every: dict[int, str], values: dict[int, list[str]], key:
     return chosen[0]
 
 
+def _refuse_numbers(path: Path, columns: dict[str, list[str]]) -> None:
+    """Refuse for classes a list of columns of which some hold other numbers than 0 and 1."""
+    if amounts := [
+        x for x, cells in columns.items() if not _are_flags(cells) and are_numbers(cells)
+    ]:
+        signs = all(flag_of(x.lstrip("-")) is not None for name in amounts for x in columns[name])
+        raise OtherTarget(
+            f"{path}: column {amounts[0]} holds other numbers than 0 and 1.\nTo predict them, set "
+            "task.target=number. For labels, write 1, 0, or nothing where it is unknown.",
+            NUMBER,
+            is_plain=not signs,  # -1 may mean no, or in doubt
+        )
+
+
+def _numbers(
+    path: Path, others: dict[int, str], values: dict[int, list[str]], headed: bool
+) -> tuple[tuple[int, ...], bool]:
+    """Return the one column of numbers, and whether more speaks for it than that it is left."""
+    numeric = {n: x.lower() for n, x in others.items() if are_numbers(values[n])}
+    plain = [n for n, heading in numeric.items() if is_label_heading(heading)]
+    chosen = plain or [n for n, x in numeric.items() if x != "id" and not _NO_LABELS.fullmatch(x)]
+    if len(chosen) > 1:
+        raise _ask(f"{path} has several columns of numbers", others, values)
+    if not chosen and any(values[n] for n in others):
+        raise _ask(f"{path} has no column that is plainly for task.target=number", others, values)
+    return (*chosen,), bool(plain) or not headed
+
+
 def _labels(
     path: Path,
     others: dict[int, str],
@@ -107,6 +148,7 @@ def _labels(
     rows: Sequence[Row],
     headed: bool,
     former: bool,
+    kind: str,
 ) -> tuple[tuple[int, ...], bool]:
     """Return the label's columns, and whether more speaks for them than that they are left."""
 
@@ -131,9 +173,14 @@ def _labels(
     chosen = _names_beside_numbers(chosen, rows) if plain else chosen
     if len(chosen) > 1 and any(values[n] for n in chosen):
         raise _ask(f"{path} has several columns that could be the label", others, values)
-    if len(chosen) == 1 and not (plain or likely) and _cannot_be_classes(values[chosen[0]]):
-        cause = f"{path}: column {others[chosen[0]]} has values like {values[chosen[0]][0]!r}"
-        raise _ask(f"{cause}, which do not look like classes", others, values)
+    if kind == CLASS and chosen and not (plain or likely) and _cannot_be_classes(values[chosen[0]]):
+        cells = values[chosen[0]]
+        cause = f"{path}: column {others[chosen[0]]} has values like {cells[0]!r}"
+        error = _ask(f"{cause}, which do not look like classes", others, values)
+        if are_numbers(cells):
+            message = f"{error} To predict numbers, set task.target=number."
+            raise OtherTarget(message, NUMBER, any(map(is_fraction, cells)))
+        raise error
     return (*chosen[:1],), bool(plain or likely) or not headed
 
 
@@ -178,4 +225,6 @@ def _ask(cause: str, columns: dict[int, str], values: dict[int, list[str]]) -> U
     names = ", ".join(heading for n, heading in columns.items() if values[n])
     if not names:
         return UserError(f"{cause}, and no labels.\nAdd a column with the images' classes.")
-    return UserError(f"{cause}.\nSet dataset.label_key to one of: {names}.")
+    several = " Several 0/1 columns or numbers make a list: [a,b]."
+    several *= sum(are_numbers(values[n]) for n in columns) > 1
+    return UserError(f"{cause}.\nSet dataset.label_key to one of: {names}.{several}")

@@ -1,12 +1,10 @@
 """Telling a cell that lists several labels from a class whose name has several words."""
 
-import logging
 import re
 from collections.abc import Collection
 
-from framework.errors import UserError
-
-logger = logging.getLogger(__name__)
+from framework.data.cells import is_missing
+from framework.data.targets import CLASS, MULTILABEL, OtherTarget
 
 _BARS, _COMMAS, _SPACES, _SIGNS = r"[|;]", r",", r"\s+", r"(?<=\w)\s*[+/&]\s*(?=\w)"
 _PLURAL = re.compile(r"(label|tag|target|finding|genre|attribute|[ _]id)s$|classes|categories")
@@ -14,32 +12,57 @@ _FEWEST_LISTS = 3  # that show a habit, where words of one name are joined in th
 
 
 def refuse_lists(names: Collection[str], table: object, heading: str) -> None:
-    """Refuse a column with cells like `scab rust`, but not one with `tree`, `frog`, `tree frog`."""
+    """Refuse for classes a column with cells like `scab rust` beside `scab` and `rust`."""
     is_plural = bool(_PLURAL.search(heading.lower()))
     compounds = []
     for separator in (_BARS, _COMMAS, _SPACES, _SIGNS):
-        parts = {x: [y.strip() for y in re.split(separator, x) if y.strip()] for x in sorted(names)}
+        parts = _parts(names, separator)
         whole = [
             x for x, own in parts.items() if len(set(own)) > 1 and all(y in names for y in own)
         ]
         if lists := _lists(parts, whole, separator, is_plural):
             raise several_labels(
                 f"{table}: {lists[0]!r} holds several labels",
-                "If that is one class, join its words with an underscore.",
+                "If that is one class, set task.target=class.",
+                is_plain=separator == _BARS,
             )
         compounds += whole
     if compounds and 10 * len(compounds) > len(names):
-        logger.warning(
-            "%s: %r is taken for one class, though its parts are classes too.", table, compounds[0]
+        raise OtherTarget(
+            f"{table}: {compounds[0]!r} may be one class or several labels, as its parts occur "
+            "alone too.\nSet task.target=class or task.target=multilabel.",
+            CLASS,
         )
 
 
-def several_labels(cause: str, otherwise: str = "") -> UserError:
-    remedy = (
-        "Give a column with one class for each image (dataset.label_key), or train without labels "
-        f"(dataset.labelled=false). {otherwise}"
-    )
-    return UserError(f"{cause}, and an image can have only one class.\n{remedy.rstrip()}")
+def several_labels(cause: str, otherwise: str = "", is_plain: bool = False) -> OtherTarget:
+    remedy = f"To learn several labels for an image, set task.target=multilabel. {otherwise}"
+    message = f"{cause}, and an image can have only one class.\n{remedy.rstrip()}"
+    return OtherTarget(message, MULTILABEL, is_plain)
+
+
+def separator_of(cells: Collection[str]) -> str | None:
+    """Return the pattern between the labels in cells that are known to hold several."""
+    if any(cell.endswith("\n") for cell in cells):  # beside lists, a cell is one label
+        return None
+    names = {cell for cell in cells if not is_missing(cell)}
+    if any(re.search(_BARS, name) for name in names):
+        return _BARS
+    if any("\n" in name for name in names):  # each label has a row
+        return None
+    if any("," in name for name in names):
+        return _COMMAS
+    for separator in (_SIGNS, _SPACES):
+        sets = {frozenset(own) for own in _parts(names, separator).values()}
+        words, long = set[str]().union(*sets), [own for own in sets if len(own) > 1]
+        grows = any(own - {word} in sets or {word} in sets for own in long for word in own)
+        if long and (grows or len(words) <= len(sets) or all(map(str.isdecimal, words))):
+            return separator
+    return None
+
+
+def _parts(names: Collection[str], separator: str) -> dict[str, list[str]]:
+    return {x: [y.strip() for y in re.split(separator, x) if y.strip()] for x in sorted(names)}
 
 
 def _lists(

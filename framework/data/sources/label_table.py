@@ -20,26 +20,33 @@ from framework.data.cells import is_missing
 from framework.data.fingerprints import digests_of, fingerprint_of
 from framework.data.groups import Groups, column_groups, merged_values
 from framework.data.sources.cache import Cache
-from framework.data.sources.class_names import spelling_key
 from framework.data.sources.filelist import FileList
 from framework.data.sources.finder import Finder
 from framework.data.sources.label_columns import Columns, choose_columns, flag_of
 from framework.data.sources.label_lists import several_labels
 from framework.data.sources.label_rows import open_rows
-from framework.data.sources.name_column import find_names
+from framework.data.sources.name_column import LABEL_HEADINGS, find_names
 from framework.data.sources.row_matching import Scope, matched_rows
 from framework.data.sources.scanning import notes_skipped
 from framework.data.sources.split_names import UNUSED, split_name
+from framework.data.sources.target_cells import are_alike, blanks_as_zeros, list_cell
 from framework.data.tables import EXAMINED_ROWS, Row, one_line
+from framework.data.targets import CLASS, MULTILABEL, NUMBER, OtherTarget
 from framework.errors import UserError
 
 FEWEST_REMEMBERED = 20_000  # files; the table of fewer is parsed in under a second
-_PARSER = 3  # raise it when a table is read otherwise, so that none is taken from the cache
+_PARSER = 4  # raise it when a table is read otherwise, so that none is taken from the cache
 _MOST_WITHOUT_A_ONE = 0.2  # of the rows of 0/1 columns
 
 
 class WrongRow(UserError):
     """A table plainly labels the images, and one of its rows cannot be used."""
+
+
+class Rules(NamedTuple):
+    former: bool  # see `former_folders`
+    kind: str  # of target
+    infers: bool  # classes were not asked for, so a table that may hold another kind is refused
 
 
 class LabelTable(NamedTuple):
@@ -49,10 +56,11 @@ class LabelTable(NamedTuple):
     root: str
     names: np.ndarray  # a digest of each image's path under `root`
     listed: np.ndarray  # a mask of the images that have a row
-    labels: np.ndarray  # of strings, with "" for none
+    labels: np.ndarray  # of strings, with "" for none; `target_cells` describes those of no class
     splits: np.ndarray | None  # likewise, if a column gives them
     groups: Groups
     columns: Columns
+    lines: np.ndarray  # of the rows that gave the labels
 
     @property
     def has_labels(self) -> bool:
@@ -61,6 +69,10 @@ class LabelTable(NamedTuple):
     def labels_of(self, files: FileList) -> list[str]:
         labels: list[str] = self.labels[self.rows_of(files)].tolist()
         return labels
+
+    def place(self, files: FileList, row: int) -> str:
+        """Say where one of the files has its label, for a message."""
+        return f"{self.path}, line {self.lines[self.rows_of(files[row : row + 1])[0]]}"
 
     def lists(self, files: FileList) -> np.ndarray:
         """Return a mask of the files that have a row."""
@@ -86,16 +98,16 @@ def table_groups(tables: Iterable[LabelTable], files: FileList) -> Groups:
 
 
 def read_table(
-    path: Path, scope: Scope, settings: DatasetSettings, cache: Cache, former: bool = False
+    path: Path, scope: Scope, settings: DatasetSettings, cache: Cache, rules: Rules
 ) -> LabelTable:
     """Read a table of the files in `scope`, or stop at a wrong row."""
     names = scope.files.column("order")
 
     def parsed() -> np.ndarray:
-        return np.frombuffer(json.dumps(_parse(path, scope, settings, former)).encode(), np.uint8)
+        return np.frombuffer(json.dumps(_parse(path, scope, settings, rules)).encode(), np.uint8)
 
-    name = _cache_name(path, scope, settings, former) if len(names) >= FEWEST_REMEMBERED else None
-    columns, cells, splits, groups = json.loads(cache.get(name, parsed).tobytes())
+    name = _cache_name(path, scope, settings, rules) if len(names) >= FEWEST_REMEMBERED else None
+    columns, cells, lines, splits, groups = json.loads(cache.get(name, parsed).tobytes())
     return LabelTable(
         path,
         scope.files.listing.folders[0][0],
@@ -105,6 +117,7 @@ def read_table(
         None if splits is None else _strings(splits),
         column_groups(groups, settings, path),
         Columns(*columns),
+        np.array([*lines, 0]),
     )
 
 
@@ -112,29 +125,30 @@ def _strings(cells: list[str | None]) -> np.ndarray:
     return np.array([sys.intern(cell or "") for cell in cells], object)
 
 
-def _cache_name(path: Path, scope: Scope, settings: DatasetSettings, former: bool) -> str | None:
+def _cache_name(path: Path, scope: Scope, settings: DatasetSettings, rules: Rules) -> str | None:
     """Hash all that the parsed table depends on. One whose rows may be skipped is not kept."""
     if notes_skipped() or not (path.is_file() and os.access(path, os.R_OK)):
         return None
     with path.open("rb") as file:
         content = hashlib.file_digest(file, "sha256").hexdigest()
     keys = settings.image_key, settings.label_key, settings.group_key, settings.labelled
-    reading = _PARSER, former, settings.encoding, scope.home, scope.lenient
+    reading = _PARSER, rules, settings.encoding, scope.home, scope.lenient
     return fingerprint_of("table", reading, content, scope.files.column("order"), scope.away, keys)
 
 
-def _parse(path: Path, scope: Scope, settings: DatasetSettings, former: bool) -> tuple[Any, ...]:
-    """Return the columns, and for each file its label (None without a row), split and groups."""
+def _parse(path: Path, scope: Scope, settings: DatasetSettings, rules: Rules) -> tuple[Any, ...]:
+    """Return the columns, and each file's label (None without a row), line, split and groups."""
+    former, kind, _ = rules
     finder = Finder((file.name for file in scope.files), exported=not former)
     rest, delimiter, header = open_rows(path, settings.encoding, finder)
     beginning = list(islice(rest, EXAMINED_ROWS))
     named = find_names(path, header, beginning, finder, settings.image_key, former)
-    columns = choose_columns(path, named.header, named.rows, named.column, settings, former)
+    columns = choose_columns(path, named.header, named.rows, named.column, settings, former, kind)
     rows = (row for row in chain(named.rows, rest) if row.cells != columns.header)
     checked = (_checked(path, row, columns, delimiter, finder) for row in rows)
     try:
         matched = matched_rows(path, checked, columns.name, finder, scope, former or scope.lenient)
-        return columns, *_cells_by_file(path, matched, columns, scope.files, former)
+        return columns, *_cells_by_file(path, matched, columns, scope.files, rules)
     except UserError as error:
         if columns.labels and columns.is_sure:
             raise WrongRow(str(error)) from error
@@ -161,35 +175,62 @@ def _checked(path: Path, row: Row, columns: Columns, delimiter: str | None, find
 
 
 def _cells_by_file(
-    path: Path, matched: Iterator[tuple[Row, int]], columns: Columns, files: FileList, former: bool
-) -> tuple[list[str | None], list[str] | None, dict[str, list[str]]]:
+    path: Path, matched: Iterator[tuple[Row, int]], columns: Columns, files: FileList, rules: Rules
+) -> tuple[list[str | None], list[int], list[str] | None, dict[str, list[str]]]:
     size, lines = len(files) + 1, array("q", [0]) * len(files)
     labels: list[str | None] = [None] * size
     splits = None if columns.split is None else [""] * size
     groups = {column: [""] * size for column in columns.groups.values()}
     synonyms = {column: set[tuple[str, str]]() for column in groups}
     for row, file in matched:
-        label, earlier = _label(path, row, columns, former), labels[file]
-        if earlier is None or (is_missing(earlier) and label):
+        label, earlier = _label(path, row, columns, rules.former), labels[file]
+        if earlier is None or (_is_blank(earlier, columns) and label):
             lines[file], labels[file] = row.line, sys.intern(label)
-        elif not is_missing(label) and spelling_key(earlier) != spelling_key(label):
-            raise several_labels(
-                f"{path}: lines {lines[file]} and {row.line} give {files[file].name} two labels",
-                "Or keep one of the lines.",
-            )
+        elif not (_is_blank(label, columns) or are_alike(earlier, label)):
+            where = f"{path}: lines {lines[file]} and {row.line} give {files[file].name}"
+            labels[file] = _both(earlier, label, columns, where)
         if splits is not None and columns.split is not None and (cell := row.cell(columns.split)):
             splits[file] = splits[file] or (name.kind if (name := split_name(cell)) else UNUSED)
         for column, cells in groups.items():  # an image of two lesions makes them one group
             cells[file] = cells[file] or sys.intern(row.cell(column))
             if earlier is not None:
                 synonyms[column].add((cells[file], row.cell(column)))
-    if len(columns.labels) > 1:
+    if len(columns.labels) > 1 and rules.infers:
         _check_ones(path, labels, columns)
+    if columns.kind == MULTILABEL and columns.labels:
+        labels = blanks_as_zeros(labels)
+    if columns.kind != CLASS:
+        labels = [label and ("" if _is_blank(label, columns) else label) for label in labels]
     merged = {x: merged_values(groups[n], synonyms[n]) for x, n in columns.groups.items()}
-    return labels, splits, merged
+    return labels, lines.tolist(), splits, merged
+
+
+def _is_blank(label: str, columns: Columns) -> bool:
+    return all(map(is_missing, label.split("\n") if len(columns.labels) > 1 else [label]))
+
+
+def _both(first: str, second: str, columns: Columns, where: str) -> str:
+    """Join the labels in two rows of one image, where each row may give another."""
+    if columns.kind == CLASS:
+        raise several_labels(f"{where} two labels", "Or keep one of the lines.")
+    are_flags = flag_of(first) is not None and flag_of(second) is not None
+    if are_flags and not LABEL_HEADINGS.fullmatch(columns.label_headings()[0].lower()):
+        raise UserError(f"{where} both 0 and 1.\nKeep one of the lines.")
+    if columns.kind == NUMBER or len(columns.labels) > 1:
+        raise UserError(f"{where} different values.\nKeep one of the lines.")
+    return f"{first}\n{second}"
 
 
 def _label(path: Path, row: Row, columns: Columns, former: bool) -> str:
+    if columns.kind == CLASS:
+        return _class(path, row, columns, former)
+    cells = [_plain(row.cell(column)) for column in columns.labels]
+    if columns.kind == MULTILABEL and len(cells) == 1 and (items := _items(cells[0])) != cells:
+        return list_cell([*map(_plain, items)])
+    return "\n".join(cells)
+
+
+def _class(path: Path, row: Row, columns: Columns, former: bool) -> str:
     if len(columns.labels) > 1:
         names = [columns.heading(n) for n in columns.labels if flag_of(row.cell(n))]
         if wrong := [x for n in columns.labels if flag_of(x := row.cell(n)) is None]:
@@ -199,15 +240,22 @@ def _label(path: Path, row: Row, columns: Columns, former: bool) -> str:
             )
     else:
         names = [row.cell(column) for column in columns.labels]
-        if names and not former and names[0].startswith(("[", "{")):
+        if names and not former:
             names = _items(names[0])
     if len(names) > 1:
-        raise several_labels(f"{path}, line {row.line}: the labels are {' and '.join(names)}")
-    return unicodedata.normalize("NFC", one_line(names[0])) if names else ""
+        cause = f"{path}, line {row.line}: the labels are {' and '.join(names)}"
+        raise several_labels(cause, is_plain=True)
+    return _plain(names[0]) if names else ""
+
+
+def _plain(cell: str) -> str:
+    return unicodedata.normalize("NFC", one_line(cell))
 
 
 def _items(cell: str) -> list[str]:
     """Return the labels in a list, as pandas and Label Studio write one."""
+    if not cell.startswith(("[", "{")):
+        return [cell]
     with suppress(ValueError, SyntaxError, TypeError, MemoryError, RecursionError):
         value = ast.literal_eval(cell)
         value = value.get("choices", value) if isinstance(value, dict) else value
@@ -220,9 +268,10 @@ def _check_ones(path: Path, labels: Iterable[str | None], columns: Columns) -> N
     """Refuse 0/1 columns where so many rows have no 1 that those are a class of their own."""
     rows = [label for label in labels if label is not None]
     if _MOST_WITHOUT_A_ONE * len(rows) < rows.count("") < len(rows):
-        names = ", ".join(map(columns.heading, columns.labels))
-        raise UserError(
+        names = ", ".join(columns.label_headings())
+        raise OtherTarget(
             f"{path}: {rows.count(''):,} of the {len(rows):,} rows have no 1 in any of {names}.\n"
-            "If they are a class, give it a column. Else remove them, or choose one column with "
-            "dataset.label_key."
+            "Set task.target=multilabel to learn that they have none, or task.target=class to "
+            "leave them out. If they are a class, give it a column.",
+            MULTILABEL,
         )

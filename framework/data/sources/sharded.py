@@ -18,9 +18,12 @@ from framework.data.groups import Groups, column_groups, pattern_groups
 from framework.data.sources.cache import Cache
 from framework.data.sources.catalog import Catalog, Span
 from framework.data.sources.class_names import ClassNames, classes_of_cells
-from framework.data.sources.fields import class_of_cells, group_fields, label_field, last_part
+from framework.data.sources.field_targets import read_fields, refuse_several
+from framework.data.sources.fields import class_of_cells, group_fields, label_fields, last_part
 from framework.data.sources.filelist import FileList
 from framework.data.sources.shard_source import ShardSource, groups_of, joined
+from framework.data.sources.target_cells import TargetCells, known_rows
+from framework.data.targets import AUTO, CLASS, NUMBER, joined_targets, kind_of
 from framework.data.threads import READ_THREADS, map_in_threads
 from framework.errors import UserError, listed
 
@@ -42,7 +45,7 @@ class _Split(NamedTuple):
     shards: int
 
     def has_labels(self) -> bool:
-        return not all(map(is_missing, self.cells))
+        return not all(is_missing(x) for cell in set(self.cells) for x in cell.split("\n"))
 
 
 class Sharded(Catalog):
@@ -51,12 +54,17 @@ class Sharded(Catalog):
     unit = "images"
     carved = False  # until the training split has been read
     form: str  # for the first lines
+    takes_target = True
 
-    def __init__(self, settings: DatasetSettings, data_dir: Path) -> None:
+    def __init__(
+        self, settings: DatasetSettings, data_dir: Path, target: str | None = CLASS
+    ) -> None:
         super().__init__(settings, data_dir)
         self.cache = Cache(data_dir)
         self.where = settings.path or settings.name
-        self.label_key: str | None = None
+        self.label_keys: list[str] = []
+        self._kind, self._infers = kind_of(target), target in (AUTO, None)
+        self._targets: TargetCells | None = None
         self.image_keys: set[str] = set()
         self._fields: list[str] = []
         self._group_keys: list[str] = []
@@ -81,16 +89,20 @@ class Sharded(Catalog):
         """Return the classes, given how many training images have each."""
         if counts and counts.keys() <= set(names := self.class_names()):
             return ClassNames(names)
-        return classes_of_cells(counts, f"{self.label_key} of {self.where}", str(self.label_key))
+        key = "".join(self.label_keys)
+        return classes_of_cells(counts, f"{key} of {self.where}", key if self._infers else None)
 
     def has_labels(self) -> bool:
         """Say whether there is a field of labels, reading no more than one shard."""
         if self.stored:
             self._choose_fields("train" if "train" in self.stored else self.stored[0])
-        return not self.stored or self.label_key is not None
+        return not self.stored or bool(self.label_keys)
 
     def read(self, split: str) -> ShardSource:
         files, cells, *_ = self._index(split)
+        if self._kind != CLASS and self.label_keys:
+            return self._with_targets(split, files, cells)
+        refuse_several(dict.fromkeys(cells), self.label_keys, self.where)
         class_of = class_of_cells(set(cells) - {""}, self.class_names(), self.where)
         if self._names is None:
             self._names = self.classes_for(Counter(class_of[cell] for cell in cells if cell))
@@ -104,12 +116,23 @@ class Sharded(Catalog):
                 f"dataset.eval_split. The classes are {listed(self._classes)}."
             )
         labels = np.fromiter((label_of.get(cell, -1) for cell in cells), np.int64, len(cells))
-        if not len(rows := np.flatnonzero(labels >= 0)):
+        return self._labelled(split, ShardSource(files, labels, self._classes), labels >= 0)
+
+    def _with_targets(self, split: str, files: FileList, cells: list[str]) -> ShardSource:
+        names, where = self.class_names(), f"{split} of {self.where}"
+        self._targets = self._targets or TargetCells(self._kind, names)
+        targets = read_fields(self._targets, cells, self.label_keys, names, where)
+        self._names, labels = self._targets.names, np.full(len(files), -1, np.int64)
+        source = ShardSource(files, labels, self._classes, targets=targets)
+        return self._labelled(split, source, known_rows(targets))
+
+    def _labelled(self, split: str, source: ShardSource, has_label: np.ndarray) -> ShardSource:
+        if not len(rows := np.flatnonzero(has_label)):
             raise UserError(
                 f"The split {split} of {self.where} has no labels, unlike the training images.\n"
                 "Choose another split, or ignore all labels with dataset.labelled=false."
             )
-        return ShardSource(files, labels, self._classes).take(rows).mixed()
+        return source.take(rows).mixed()
 
     @property
     def _classes(self) -> tuple[str, ...]:
@@ -120,7 +143,7 @@ class Sharded(Catalog):
             return self._indexed[split]
         if not self._indexed:
             self._choose_fields(split)
-        shards, keys = self.shards(split), [*filter(None, [self.label_key]), *self._group_keys]
+        shards, keys = self.shards(split), [*self.label_keys, *self._group_keys]
         each = map_in_threads(lambda x: self.samples(x, split, keys), shards, READ_THREADS)
         with closing(each):
             parts = list(_progress(each, f"Indexing {split}", len(shards)))
@@ -130,11 +153,14 @@ class Sharded(Catalog):
                 "Choose another split, or name the images' field with dataset.image_key."
             )
         cells = {key: [cell for part in parts for cell in part.cells[key]] for key in keys}
+        for key in self._group_keys if self._kind == NUMBER else keys:  # -1 is the mark for none
+            cells[key] = ["" if cell == "-1" else cell for cell in cells[key]]
+        labels = [*map("\n".join, zip(*map(cells.__getitem__, self.label_keys), strict=True))]
         columns = {last_part(key): cells[key] for key in self._group_keys}
         groups = column_groups(columns, self.settings, f"{split} of {self.where}")
         self._indexed[split] = _Split(
             joined([part.files for part in parts], groups),
-            cells[self.label_key] if self.label_key else [""] * count,
+            labels or [""] * count,
             sum(part.imageless for part in parts),
             len(shards),
         )
@@ -143,8 +169,8 @@ class Sharded(Catalog):
     def _choose_fields(self, split: str) -> None:
         fields, declared = self.fields(split)
         self._fields = fields
-        self.label_key = label_field(fields, declared, self.settings, self.where)
-        others = [field for field in fields if field != self.label_key]
+        self.label_keys = label_fields(fields, declared, self.settings, self.where)
+        others = [field for field in fields if field not in self.label_keys]
         self._group_keys = group_fields(others, self.settings, self.where)
 
     def open(self, spans: Sequence[Span]) -> ShardSource:
@@ -153,7 +179,8 @@ class Sharded(Catalog):
             for split, own in groupby(spans, lambda span: span.split)
         ]
         files = parts[0].files if len(parts) == 1 else joined([part.files for part in parts])
-        return ShardSource(files, np.concatenate([x.labels for x in parts]), parts[0].classes)
+        labels = np.concatenate([part.labels for part in parts])
+        return ShardSource(files, labels, parts[0].classes, targets=joined_targets(parts))
 
     @cached_property
     def _has_test(self) -> bool:
@@ -194,9 +221,13 @@ class Sharded(Catalog):
         unused = [name for name in self.stored if name not in self._indexed]
         choices = f": {listed(self._fields)}" * bool(self._fields)
         labels = f"There are no labels; dataset.label_key names their field{choices}."
-        if self._classes:
+        if self._targets:
+            labels = f"{'. '.join(self._targets.lines())}."
+        elif self._classes:
             classes = listed([name[:30] for name in self._classes], "; ")
-            labels = f"Labels: {self.label_key}, with {len(self._classes):,} classes ({classes})."
+            labels = (
+                f"Labels: {self.label_keys[0]}, with {len(self._classes):,} classes ({classes})."
+            )
         elif not self.settings.labelled or self.settings.label_key == "none":
             labels = "Labels are ignored."
         lines = [

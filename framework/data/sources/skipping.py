@@ -16,6 +16,7 @@ from framework.data.sources.filelist import Paths
 from framework.data.sources.files import FileSource
 from framework.data.sources.scanning import Skipped
 from framework.data.sources.survey import survey
+from framework.data.targets import own_targets, strata_of
 from framework.errors import UserError, listed
 
 logger = logging.getLogger(__name__)
@@ -29,15 +30,14 @@ def with_stand_ins(source: FileSource, skipped: dict[str, str]) -> FileSource:
 
 
 def replaced(source: FileSource, valid: np.ndarray) -> FileSource:
-    rows = np.arange(len(source))
-    for label in np.unique(source.labels[~valid]):
-        own = source.labels == label
+    rows, strata = np.arange(len(source)), strata_of(source)
+    for stratum in np.unique(strata[~valid]):
+        own = strata == stratum
         others = np.flatnonzero(valid & own if (valid & own).any() else valid)
         broken = np.flatnonzero(own & ~valid)
         rows[broken] = others[np.searchsorted(others, broken) % len(others)]
-    files, labels = source.files[rows], source.labels[rows]
-    own_files = source.listed or source.files
-    return replace(source, files=files, labels=labels, listed=own_files, unskipped=source)
+    files, targets = source.listed or source.files, own_targets(source)
+    return replace(source.take(rows), listed=files, listed_targets=targets, unskipped=source)
 
 
 def without_broken(source: FileSource, skipped: dict[str, str]) -> FileSource:

@@ -25,6 +25,7 @@ from framework.data.sources.table_search import (
     seems_to_name_files,
     table_name,
 )
+from framework.data.targets import CLASS
 from framework.errors import UserError
 
 _UNASKED = "The table was found unasked: dataset.labels names another, or none."
@@ -173,7 +174,8 @@ class SplitTables:
     def _gives_classes(self, table: LabelTable, found: Candidate, split: str, wary: bool) -> bool:
         """Tell labels from a column that is merely the only one, or that has no classes."""
         counts = Counter(filter(None, table.labels))
-        if wary and split == "train" and not 1 < len(counts) < counts.total():
+        repeat = len(counts) < counts.total() or table.columns.kind != CLASS
+        if wary and split == "train" and not (len(counts) > 1 and repeat):
             return False
         is_named_so = says_labels(found.path) if wary else found.is_usual
         if not (is_meant := table.columns.is_sure or self._asked or is_named_so):
@@ -207,7 +209,7 @@ class SplitTables:
             failures.append((candidate, error))
             return None
         if (train := self._of.get("train")) and not table.columns.is_sure:
-            ours, theirs = ([*map(x.columns.heading, x.columns.labels)] for x in (table, train))
+            ours, theirs = (x.columns.label_headings() for x in (table, train))
             if ours != theirs:  # such as a competition's test.csv, with all columns but the label
                 table = table._replace(labels=np.full_like(table.labels, ""))
         return table if not candidate.is_shared or self._covers(table, folder) else None

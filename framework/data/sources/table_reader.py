@@ -11,7 +11,7 @@ from framework.config.dataset import DatasetSettings
 from framework.data.sources.cache import Cache
 from framework.data.sources.class_folders import folders_of_labels
 from framework.data.sources.filelist import FileList
-from framework.data.sources.label_table import LabelTable, read_table
+from framework.data.sources.label_table import LabelTable, Rules, read_table
 from framework.data.sources.layout import Layout
 from framework.data.sources.name_column import NoNames
 from framework.data.sources.row_matching import Scope
@@ -24,7 +24,7 @@ class TableReader:
     settings: DatasetSettings
     files_in: Callable[[Path], FileList]
     cache: Cache
-    former: bool  # see `former_folders`
+    rules: Rules
     lenient: bool = False  # see `Scope`
     _read: dict[tuple[Path, Path], LabelTable] = field(default_factory=dict, init=False)
 
@@ -57,7 +57,7 @@ class TableReader:
         prefixes = {split: f"{folder.name}/" for split, folder in folders.items()}
         holders = (k for k, x in folders.items() if path.resolve().is_relative_to(x.resolve()))
         name = table_name(path)
-        split = None if self.former else next(holders, name.kind if name else None)
+        split = None if self.rules.former else next(holders, name.kind if name else None)
         return self._table(
             path, layout.root, prefixes.get(split or "", ""), prefixes.get("test", "")
         )
@@ -74,11 +74,11 @@ class TableReader:
                 not x.startswith(home) if home else bool(test) and x.startswith(test)
                 for x in subpaths
             ]
-            has_home = not self.former and bool(home or path.absolute().parent == folder)
+            has_home = not self.rules.former and bool(home or path.absolute().parent == folder)
             is_away = np.array(away)[files.column("folder")]
             scope = Scope(files, is_away, home if has_home else None, self.lenient)
             self._read[path, folder] = read_table(
-                path, scope, self.settings, self.cache, self.former
+                path, scope, self.settings, self.cache, self.rules
             )
         return self._read[path, folder]
 

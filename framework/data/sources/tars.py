@@ -81,7 +81,7 @@ class TarShard(ShardFile):
                 cells[member["sample"]] = cell_of(value, field, self.path)
             return np.array(cells, str)
 
-        return self.remembered(f"tar cells/{field}", read)
+        return self.remembered(f"tar values/{field}", read)
 
     def _values(self, members: np.ndarray) -> Iterator[tuple[np.void, Any]]:
         with Path(self.path).open("rb", buffering=0) as file:

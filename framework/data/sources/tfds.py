@@ -16,7 +16,7 @@ import numpy as np
 from tqdm import tqdm
 
 from framework.augment.lazy_image import LazyImage
-from framework.config.dataset import DatasetSettings
+from framework.config.dataset import DatasetSettings, label_keys
 from framework.data.fingerprints import combined, digests_of, fingerprint_of
 from framework.data.images import decode_raster, open_image, raster_unless_plain
 from framework.data.pixels.raster import Raster
@@ -81,7 +81,7 @@ class Tfds(Catalog):
     def _choose(self, setting: str, kind: str, usual: str) -> str | None:
         """Return the user's feature, else the set's supervised one, else the only one."""
         keys = [key for key, feature in self.prepared.features.items() if feature.kind == kind]
-        wanted = getattr(self.settings, setting)
+        wanted = self.settings.image_key if kind == "Image" else "".join(label_keys(self.settings))
         if wanted == "none" or (kind == "ClassLabel" and not self.settings.labelled):
             return None
         preferred = [*self.prepared.supervised_keys, usual, *(keys if len(keys) == 1 else [])]

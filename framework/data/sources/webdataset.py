@@ -14,6 +14,7 @@ from framework.data.sources.shard_source import shard_list
 from framework.data.sources.sharded import Samples, Sharded
 from framework.data.sources.split_names import PLAIN_SPLITS
 from framework.data.sources.tars import CLASSES, IMAGES, TarShard
+from framework.data.targets import CLASS
 from framework.errors import UserError, listed
 
 _FOLDER = "folder"  # a field that holds the name of the folder in which an image lies
@@ -24,8 +25,10 @@ class WebDataset(Sharded):
 
     form = "WebDataset"
 
-    def __init__(self, settings: DatasetSettings, data_dir: Path) -> None:
-        super().__init__(settings, data_dir)
+    def __init__(
+        self, settings: DatasetSettings, data_dir: Path, target: str | None = CLASS
+    ) -> None:
+        super().__init__(settings, data_dir, target)
         self._root: Path | None = None
         self._splits: dict[str, list[str]] = {}
         if settings.path:

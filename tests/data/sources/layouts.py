@@ -15,12 +15,12 @@ from framework.data.splits import open_splits
 GROUP = Path(conf.__file__).parent / "dataset"
 
 
-def open_set(choice, data_dir, path=None, **overrides):
+def open_set(choice, data_dir, path=None, target="auto", **overrides):
     """What `dataset=choice` opens, with `overrides` for keys of that group."""
     keys = yaml.safe_load((GROUP / f"{choice}.yaml").read_text())
     keys.pop("defaults", None)
     keys |= {"path": None if path is None else str(path), **overrides}
-    return open_splits(DatasetSettings(**keys), Path(data_dir))
+    return open_splits(DatasetSettings(**keys), Path(data_dir), target=target)
 
 
 def noise(*shape, seed=0):

@@ -33,9 +33,6 @@ def test_a_mark_for_no_value_is_no_class(mark, classes):
         ["1.1", "1.10", "11", "1 1"],
         ["dog", "hot dog", "ice", "ice cream"],
         ["blue", "green", "blue_green"],
-        ["blue", "green", "yellow", "blue green", "yellow green"],
-        ["tree", "frog", "tree frog"],
-        ["black", "white", "black/white"],
         ["3+3", "3+4", "4+3", "4+4", "4+5", "5+4", "3+5", "negative"],
         ["red apple", "red pepper", "green apple", "green pepper"],
         ["Melanoma", "Melanoma, NOS", "Nevus, NOS"],
@@ -88,6 +85,20 @@ def test_a_class_has_its_commonest_spelling(usual, other):
 def test_several_labels_in_a_cell_are_refused(cells):
     with pytest.raises(UserError, match=r"labels\.csv: .* several labels"):
         read(cells)
+
+
+@pytest.mark.parametrize(
+    "cells",
+    [
+        ["blue", "green", "yellow", "blue green", "yellow green"],
+        ["tree", "frog", "tree frog"],
+        ["black", "white", "black/white"],
+    ],
+)
+def test_a_name_made_of_others_is_a_class_once_that_is_asked_for(cells):
+    with pytest.raises(UserError, match=r"task\.target=class or task\.target=multilabel"):
+        read(cells)
+    assert read(cells, heading=None) == cells
 
 
 @pytest.mark.parametrize("heading", ["labels", "Tags", "attribute_ids"])

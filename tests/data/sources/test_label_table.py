@@ -84,12 +84,10 @@ def test_every_form_gives_the_clean_tables_labels(form, tmp_path):
         ("nr;file;label\n7;x.jpg;cat\n", r"'x\.jpg' on line 2 matches no file"),
         (table("{name};7", "file;width\n"), "dataset.label_key"),
         (table("{name};train", "file;split\n"), "no labels"),
-        (table().replace(";dog", ";dog|cat"), r"'dog\|cat' holds several labels"),
-        (table().replace(";dog", ";['dog', 'cat']"), "line 3: .*dog and cat"),
         (table("{name};0;0", "file;a;b\n").replace("0", "1", 1), "3 of the 4 rows have no 1"),
         (table('{name};{label};"', "file;label;note\n"), "line 2: .* quote"),
     ],
-    ids=range(19),
+    ids=range(17),
 )
 def test_a_table_that_cannot_be_trusted_is_explained(text, message, tmp_path):
     with pytest.raises(UserError, match=message):
@@ -105,7 +103,7 @@ def test_a_table_that_cannot_be_trusted_is_explained(text, message, tmp_path):
     ],
 )
 def test_a_label_may_hold_another_delimiter(text, classes, tmp_path):
-    assert opened(tmp_path, text, ["1.jpg", "2.jpg"])[0].train.classes == classes
+    assert opened(tmp_path, text, ["1.jpg", "2.jpg"], target="class")[0].train.classes == classes
 
 
 def test_a_name_may_be_what_is_left_of_two_extensions(tmp_path):

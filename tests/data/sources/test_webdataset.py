@@ -164,7 +164,7 @@ def test_labels_and_patients_in_json_are_found_unasked(opened, tmp_path):
         ({}, {"image_key": "tif"}, r"holds no tif.*jpg"),
         ({}, {"label_key": "kind"}, r"label_key=kind.*\n.*cls"),
         ({"class": 1}, {}, r"dataset\.label_key to one of: class, cls"),
-        ({"json": {"tags": [1, 2]}}, {"label_key": "tags"}, r"json\.tags .* holds \[1, 2\]"),
+        ({"json": {"tags": [[1]]}}, {"label_key": "tags"}, r"json\.tags .* holds \[\[1\]\]"),
         ({"json": b"{"}, {}, r"0\.tar/00000\.json is not valid"),
         ({"cls": 3}, {}, r"labels 3, but its 3 classes"),
         ({}, {"config": "small"}, r"dataset\.config"),
