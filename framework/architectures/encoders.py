@@ -9,8 +9,10 @@ import numpy as np
 
 from framework.architectures.airbench import airbench_widths, fit_whitening
 from framework.architectures.resnet import resnet_layout
-from framework.config.network import ModelSettings, NetworkSettings
-from framework.config.values import require
+from framework.architectures.vit import vit_layout
+from framework.architectures.vit_names import to_timm
+from framework.config.network import VIT_FIELDS, ModelSettings, NetworkSettings
+from framework.config.values import applies_only, require
 from framework.errors import UserError
 from framework.targets import for_any_engine, locate
 
@@ -35,11 +37,18 @@ def _own_backbone(model: ModelSettings, size: int, arrays: dict[str, np.ndarray]
     return Backbone(model, {name.removeprefix("net."): x for name, x in arrays.items()})
 
 
+def _vit_backbone(model: ModelSettings, size: int, arrays: dict[str, np.ndarray]) -> Backbone:
+    options, named = to_timm(vit_layout(model, size), size, arrays)
+    name = "vit_base_patch16_224"  # the options replace all of its sizes
+    return Backbone(ModelSettings(PUBLIC_MODELS["timm"], name, options=options), named)
+
+
 @dataclass(frozen=True)
 class Abilities:
     shipped: bool = True  # it is made from (model, image_size)
     library: str | None = None  # which knows it by `model.name`, and has its published weights
     has_groups: bool = False  # a `stem` and `groups` of blocks, which can be frozen one by one
+    has_tokens: bool = False  # a ViT: `tokens(images, keep)` at any size, a `stem` and `blocks`
     suits_muon: bool = False
     # Lays out the layers for an image size, and raises `UserError` if it cannot.
     layout: Callable[[ModelSettings, int], object] = lambda model, image_size: None
@@ -53,6 +62,9 @@ _ENCODERS = {
     ModelSettings._target_: Abilities(has_groups=True, layout=resnet_layout),
     "framework.engines.{engine}.models.airbench.Airbench": Abilities(
         has_groups=True, suits_muon=True, layout=airbench_widths, fit_weights=fit_whitening
+    ),
+    "framework.engines.{engine}.models.vit.ViT": Abilities(
+        has_tokens=True, layout=vit_layout, backbone=_vit_backbone
     ),
     **{
         for_any_engine(target): Abilities(
@@ -107,6 +119,11 @@ def make_encoder(model: ModelSettings, engine: str, base: type, /, *args: Any, *
 def check_encoder(model: ModelSettings, engine: str) -> None:
     """Refuse a `model` group that asks of its encoder what it cannot do."""
     model.check()
+    if abilities(model).has_tokens:
+        return  # its layout checks the rest
+    for key in VIT_FIELDS if abilities(model).shipped else ():
+        scope = "Tandem's own ViTs, such as model=vit_small"
+        applies_only(scope, f"model.{key}", getattr(model, key), getattr(ModelSettings, key))
     if library_of(model):
         _check_public(model, engine)
     elif model.pretrained:

@@ -1,14 +1,16 @@
 """The schemas of the `model` group and of a whole network, and their checks."""
 
-from dataclasses import dataclass, field
+from dataclasses import asdict, dataclass, field
 from typing import Annotated, Any, ClassVar, Protocol
 
 from omegaconf import MISSING
 
-from framework.config.bounds import Count, OneOf, Range, Share, check_fields
+from framework.config.bounds import BelowOne, Count, Index, OneOf, Range, Share, check_fields
 from framework.config.values import require
 
 PRECISIONS = ("float32", "float64", "bfloat16", "float16")
+# A weights file holds these only if they are set, so that earlier versions read all other models.
+VIT_FIELDS = ("heads", "patch_size", "drop_path", "digest")
 
 
 @dataclass
@@ -41,15 +43,20 @@ class ModelSettings(NetworkSettings):
     """An image encoder. framework/architectures/encoders.py says what each can do."""
 
     _target_: str = "framework.engines.{engine}.models.resnet.ResNet"
-    depth: int = 0  # of a ResNet
-    width: Annotated[float, Range(1 / 64)] = 1.0  # 1/64 leaves a ResNet one channel
+    depth: int = 0  # a ResNet's layers, or a ViT's blocks
+    # Multiplies a ResNet's channels, of which 1/64 leaves one. For a ViT, a token's width.
+    width: Annotated[float, Range(1 / 64)] = 1.0
     stem: Annotated[str, OneOf("auto", "imagenet", "cifar")] = "auto"  # auto: cifar up to 32 px
     sk_ratio: Share = 0.0
     se_ratio: Share = 0.0
     global_bn: bool = True  # BatchNorm statistics span all replicas
     pretrained: bool = False  # a public model starts from its published weights
-    # Keyword arguments: a public model's, or all that a `_target_` outside Tandem is called with.
+    # A public model's or a ViT's arguments, or all that a `_target_` outside Tandem is called with.
     options: dict[str, Any] | None = None
+    heads: Index = 0  # of a ViT, as are the following
+    patch_size: Index = 0  # 0: that of its published weights, or one that suits image_size
+    drop_path: BelowOne = 0.0  # stochastic depth: the last block's rate, which rises from 0
+    digest: str | None = None  # of its published weights' file; filled in
 
 
 @dataclass
@@ -75,6 +82,16 @@ class Architecture:
     def check(self) -> None:
         self.model.check()
         check_head(self.head)
+
+
+def stored_form(architecture: ArchitectureSpec) -> dict[str, Any]:
+    """Return the architecture as a weights file describes it."""
+    stored = asdict(architecture)
+    if isinstance(architecture.model, ModelSettings):
+        for key in VIT_FIELDS:
+            if stored["model"][key] == getattr(ModelSettings, key):
+                del stored["model"][key]
+    return stored
 
 
 def check_head(head: HeadSettings) -> None:

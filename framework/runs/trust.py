@@ -42,6 +42,7 @@ _OURS = {
         public="HuggingFace Timm Torchvision",
         resnet="ResNet",
         transformer="Transformer",
+        vit="ViT",
     ),
     "task": _named(
         "framework.engines.{engine}.tasks",

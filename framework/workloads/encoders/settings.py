@@ -7,7 +7,9 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 
 from framework.architectures.encoders import abilities, check_encoder, library_of
+from framework.architectures.vit import with_fixed_patches
 from framework.augment.entries import check_shortcuts, normalised_like
+from framework.config.bounds import check_fields
 from framework.config.network import ModelSettings
 from framework.config.schema import ImageSettings
 from framework.engine_api.loading import load_engine
@@ -22,6 +24,9 @@ class EncoderSettings(ImageSettings):
     def fill_in(self, given: Collection[str]) -> None:
         """Give a pretrained model its own size, crop and normalisation, unless they are `given`."""
         model = self.model
+        if abilities(model).has_tokens:
+            check_fields(self)
+            self.model = with_fixed_patches(model, self.image_size)
         if not (library_of(model) and model.pretrained):
             return
         check_encoder(model, self.engine)
