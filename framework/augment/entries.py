@@ -1,6 +1,6 @@
 """Reading and editing a policy's list of entries, with none of a user's code imported."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from typing import Any
 
 from framework.augment import operations
@@ -14,25 +14,43 @@ _BUILT_IN = {f"{operations.__name__}.{name}": each for name, each in vars(operat
 _SHORTCUTS = {
     "min_area": ((operations.SimclrCrop, operations.AreaCrop), "min_area"),
     "flip": ((operations.Flip,), "probability"),
+    "vertical_flip": ((operations.VerticalFlip,), "probability"),
+    "quarter_turn": ((operations.QuarterTurn,), "probability"),
     "strength": ((operations.ColorDistortion,), "strength"),
     "blur": ((operations.Blur,), "probability"),
     "cutout": ((operations.Cutout,), "size"),
 }
+# A policy that has the shortcut, where simclr has not.
+_EXAMPLES = {"cutout": "cifar", "vertical_flip": "whole", "quarter_turn": "whole"}
 
 
 def check_shortcuts(settings: AugmentationSettings) -> None:
     """Refuse a shortcut whose value has not reached the resolved lists."""
+    for name in _unused_shortcuts(settings):
+        raise UserError(
+            f"augmentation.{name}={getattr(settings, name)} would have no effect: no operation of "
+            "this policy uses it.\n"
+            f"Choose a policy that does (augmentation={_EXAMPLES.get(name, 'simclr')}), or unset "
+            f"it with augmentation.{name}=null."
+        )
+
+
+def unset_bypassed_shortcuts(settings: AugmentationSettings, given: Collection[str]) -> None:
+    """Unset the shortcuts that the user's edit of a list has cut off, but none that is `given`."""
+    if any(key.startswith(("augmentation.train", "augmentation.eval")) for key in given):
+        for name in _unused_shortcuts(settings):
+            if f"augmentation.{name}" not in given:
+                setattr(settings, name, None)
+
+
+def _unused_shortcuts(settings: AugmentationSettings) -> list[str]:
     entries = [entry for entry in (*settings.train, *settings.eval) if isinstance(entry, Mapping)]
-    for name in _SHORTCUTS:
-        value = getattr(settings, name)
-        if value is not None and not any(_uses(entry, name, value) for entry in entries):
-            example = "cifar" if name == "cutout" else "simclr"
-            raise UserError(
-                f"augmentation.{name}={value} would have no effect: no operation of this policy "
-                "uses it.\n"
-                f"Choose a policy that does (augmentation={example}), or unset it with "
-                f"augmentation.{name}=null."
-            )
+    return [
+        name
+        for name in _SHORTCUTS
+        if (value := getattr(settings, name)) is not None
+        and not any(_uses(entry, name, value) for entry in entries)
+    ]
 
 
 def normalising(entries: list[Any]) -> list[Any]:

@@ -86,7 +86,7 @@ def _resampling(
 @_inner
 def _resample(
     planes: ndarray, out_height: int, size: int, pixels: ndarray, corner: int, stride: int,
-    channels: int, width: int, flip: bool, columns: Filter, rows: Filter,
+    channels: int, width: int, flip: bool, upend: bool, columns: Filter, rows: Filter,
 ) -> None:  # fmt: skip
     """Resample the box at `pixels[corner]`, unclipped: down the columns, then along the rows."""
     (tops, down, down_taps), (lefts, along, along_taps) = columns, rows
@@ -97,7 +97,8 @@ def _resample(
     for y in range(0, out_height, _ROWS):
         count = min(_ROWS, out_height - y)
         for row in range(count):
-            s, w = corner + tops[y + row] * stride, (y + row) * down_taps
+            j = out_height - 1 - y - row if upend else y + row
+            s, w = corner + tops[j] * stride, j * down_taps
             _filter(tall, row * pitch, pixels, s, stride, down, w, down_taps, length)
         for x in range(size):
             i = size - 1 - x if flip else x
@@ -110,6 +111,14 @@ def _resample(
                     _split_rgb(planes, o, planes.shape[1], done, s)
                 else:
                     _split_grey(planes, o, planes.shape[1], done, s)
+
+
+@_inner
+def _transpose(plane: ndarray, size: int) -> None:
+    for y in range(size):
+        for x in range(y):
+            a, b = np.uint64(y * size + x), np.uint64(x * size + y)  # no check for a negative index
+            plane[a], plane[b] = plane[b], plane[a]
 
 
 @_inner
@@ -196,6 +205,13 @@ def _blur(planes: ndarray, height: int, size: int, sigma: float, radius: int) ->
 
 
 @_inner
+def _solarize(plane: ndarray, threshold: f32) -> None:
+    for i in range(len(plane)):
+        value = _clip(plane[i])
+        plane[i] = value if value < threshold else f32(1) - value
+
+
+@_inner
 def _store(
     out: ndarray, red: ndarray, green: ndarray, blue: ndarray, mean: ndarray, inverse_std: ndarray
 ) -> None:
@@ -228,10 +244,12 @@ def _erase(out: ndarray, hole: ndarray, width: int, channels: int) -> None:
 @njit(nogil=True, fastmath={"nnan", "nsz"}, error_model="numpy")
 def render_views(
     out: ndarray,  # [rows, views, height * width * len(mean)]; uint8 cuts fractions off
+    first_view: int,  # of `out`, which may hold other views than those that are drawn here
     pixels: ndarray,  # flat
     places: ndarray,  # [rows, 4]: each image's first index in `pixels`, height, width and channels
     boxes: ndarray,  # [rows, views, 8]: the box, then the window
-    int_params: ndarray,  # [rows, views, 11]: the colour order, flip, jitter, grey, then the hole
+    # [rows, views, 14]: the colour order, flip, jitter, grey, the hole, upend, transpose, solarize
+    int_params: ndarray,
     float_params: ndarray,  # [rows, views, 5]: the colour amounts, then sigma
     out_height: int,
     out_width: int,
@@ -240,6 +258,7 @@ def render_views(
     bicubic: bool,
     additive_brightness: bool,
     blur_radius: int,
+    solarize_from: float,
     mean: ndarray,
     inverse_std: ndarray,
 ) -> None:
@@ -273,8 +292,11 @@ def render_views(
                     made_for[slot] = wanted
             _resample(
                 planes, out_height, out_width, pixels, corner, stride, channels, width,
-                ints[4] != 0, filters[slots[0]], filters[slots[1]],
+                ints[4] != 0, ints[11] != 0, filters[slots[0]], filters[slots[1]],
             )  # fmt: skip
+            if ints[12] and out_height == out_width:
+                for plane in rgb:
+                    _transpose(plane, out_width)
             if ints[5] or ints[6] or amount[4] > 0 or len(mean) == 1:  # else `_store` clips
                 for plane in rgb:
                     _affine(plane, f32(1), f32(0))
@@ -298,12 +320,16 @@ def render_views(
                 _to_grey(red, green, blue)
             if amount[4] > 0:
                 _blur(planes, out_height, out_width, amount[4], blur_radius)
+            if ints[13]:
+                for plane in rgb:
+                    _solarize(plane, f32(solarize_from))
+            finished = out[row, first_view + view]
             if len(mean) == 3:
-                _store(out[row, view], red, green, blue, mean, inverse_std)
+                _store(finished, red, green, blue, mean, inverse_std)
             else:
-                _store_grey(out[row, view], red, green, blue, mean[0], inverse_std[0])
+                _store_grey(finished, red, green, blue, mean[0], inverse_std[0])
             if ints[9]:
-                _erase(out[row, view], ints[7:], out_width, len(mean))
+                _erase(finished, ints[7:], out_width, len(mean))
 
 
 # Numba caches beside this file, else in the user's cache folder; with neither, it compiles anew.

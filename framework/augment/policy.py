@@ -29,12 +29,18 @@ logger = logging.getLogger(__name__)
 
 
 class PhotometricParams(NamedTuple):
-    """What is done to a view once it has been resampled and clipped, in this order."""
+    """What is done to a view once it has been resampled and clipped, in this order.
 
-    flip: Array  # bool
+    `upend`, `transpose`, `solarize` and `hole` are () where no operation of the policy needs them.
+    """
+
+    flip: Array  # bool: mirror left and right
+    upend: Array  # bool: mirror top and bottom
+    transpose: Array  # bool. With the two mirrors, this makes every quarter turn.
     color: Color
     sigma: Array  # float64; 0 for no blur
-    hole: Box | tuple[()]  # set to 0 after normalising; () if the policy erases nothing
+    solarize: Array  # bool
+    hole: Box | tuple[()]  # set to 0 after normalising
 
 
 @dataclass(frozen=True)
@@ -55,8 +61,11 @@ class Policy:
     channels: int = 3
     crop: Resize = field(default_factory=Resize)
     flip: ops.Flip | ops.AlternatingFlip | None = None
+    vertical_flip: ops.VerticalFlip | None = None
+    quarter_turn: ops.QuarterTurn | None = None
     color: ops.ColorDistortion | None = None
     blur: ops.Blur | None = None
+    solarize: ops.Solarize | None = None
     normalize: ops.Normalize | None = None
     erase: ops.Cutout | ops.RandomErasing | None = None
     mix: ops.Mix | None = None
@@ -81,6 +90,15 @@ class Policy:
         return isinstance(self.crop, ops.PadCrop | ops.ResizeCrop | ops.ResizeCenterCrop)
 
     @property
+    def upends(self) -> bool:
+        """Whether a view may be mirrored top to bottom."""
+        return self.transposes or bool(self.vertical_flip and self.vertical_flip.probability)
+
+    @property
+    def transposes(self) -> bool:
+        return bool(self.quarter_turn and self.quarter_turn.probability)
+
+    @property
     def padding(self) -> str | None:
         """What lies beyond the resampled box, zeros or reflect; None if no window gets there."""
         return self.crop.mode if isinstance(self.crop, ops.PadCrop) else None
@@ -94,8 +112,9 @@ class Policy:
         return np.array(moments, np.float32)[:, : self.channels].copy()
 
     def geometry(self) -> "Policy":
-        """Return the part that ends with the flip, as uint8. Its draws stay the same."""
-        kept = {name: getattr(self, name) for name in ("crop", "flip", "repeat", "before")}
+        """Return the part that ends with the flips and turns, as uint8. Its draws stay the same."""
+        names = ("crop", "flip", "vertical_flip", "quarter_turn", "repeat", "before")
+        kept = {name: getattr(self, name) for name in names}
         return Policy(self.size, self.views, dtype=np.uint8, **kept)
 
     def refuse_callables(self, loader: str) -> None:
@@ -120,19 +139,35 @@ class Policy:
         self, xp: ArrayNamespace, key: Array, sample: SampleIndex | None = None
     ) -> PhotometricParams:
         """Draw all that follows the crop. Only an alternating flip needs `sample`."""
+        color = self.color or ops.ColorDistortion(strength=0)
+        blur = self.blur or ops.Blur(probability=0)
+        return PhotometricParams(
+            *self._draw_orientation(xp, key, sample),
+            color.draw(xp, stage_key(xp, key, Stage.COLOR)),
+            blur.draw(xp, stage_key(xp, key, Stage.BLUR)),
+            self.solarize.draw(xp, stage_key(xp, key, Stage.SOLARIZE)) if self.solarize else (),
+            self.erase.draw(xp, stage_key(xp, key, Stage.ERASE), self.size) if self.erase else (),
+        )
+
+    def _draw_orientation(
+        self, xp: ArrayNamespace, key: Array, sample: SampleIndex | None
+    ) -> tuple[Array, Array, Array]:
+        """Draw the flips and the turn, and reduce them to two mirrors and a transposition."""
         if isinstance(self.flip, ops.AlternatingFlip):
             assert sample is not None
             flip = self.flip.draw(xp, sample, self.views or 1)
         else:
             flip = (self.flip or ops.Flip(probability=0)).draw(xp, stage_key(xp, key, Stage.FLIP))
-        color = self.color or ops.ColorDistortion(strength=0)
-        blur = self.blur or ops.Blur(probability=0)
-        return PhotometricParams(
-            flip,
-            color.draw(xp, stage_key(xp, key, Stage.COLOR)),
-            blur.draw(xp, stage_key(xp, key, Stage.BLUR)),
-            self.erase.draw(xp, stage_key(xp, key, Stage.ERASE), self.size) if self.erase else (),
-        )
+        if not self.upends:
+            return flip, (), ()
+        vertical = self.vertical_flip or ops.VerticalFlip(probability=0)
+        upend = vertical.draw(xp, stage_key(xp, key, Stage.VERTICAL_FLIP))
+        if not (self.quarter_turn and self.transposes):
+            return flip, upend, ()
+        turns = self.quarter_turn.draw(xp, stage_key(xp, key, Stage.QUARTER_TURN))
+        # One turn mirrors left and right, three mirror top and bottom, and two do both.
+        mirrors = xp.integers(flip) + (turns + 1) // 2, xp.integers(upend) + turns // 2
+        return mirrors[0] % 2 > 0, mirrors[1] % 2 > 0, turns % 2 > 0
 
     def draw_blend(self, xp: ArrayNamespace, key: Array) -> Blend:
         assert self.mix is not None
@@ -188,8 +223,9 @@ def build_policy(
             name, previous = (operations[i]["_target_"].split(".")[-1] for i in (index, index - 1))
             raise UserError(
                 f"{setting}.{index}: {name} cannot come after {previous}.\n"
-                "List at most one of each, in this order: a crop or Resize, a flip, "
-                "ColorDistortion, Blur, Normalize, Cutout or RandomErasing, Mix, Repeat.\n"
+                "List at most one of each, in this order: a crop or Resize, a flip, VerticalFlip, "
+                "QuarterTurn, ColorDistortion, Blur, Solarize, Normalize, Cutout or RandomErasing, "
+                "Mix, Repeat.\n"
                 "Your own operations go before the crop, or just before Normalize's place."
             )
         reached = stage

@@ -51,8 +51,10 @@ class HostRenderer:
         self, key: np.ndarray, size: Sizes | None = None, sample: SampleIndex | None = None
     ) -> Draws:
         """Draw for `key` [rows, views]; boxes too, given the images' heights and widths."""
-        flip, color, sigma, hole = self.policy.draw_photometric(NUMPY, key, sample)
-        int_params = np.stack([flip, color.jitter, color.grey, *(hole or [key * 0] * 4)], -1)
+        params, zero = self.policy.draw_photometric(NUMPY, key, sample), key * 0
+        flip, upend, transpose, color, sigma, solarize, hole = params
+        flags = (zero if isinstance(x, tuple) else x for x in (upend, transpose, solarize))
+        int_params = np.stack([flip, color.jitter, color.grey, *(hole or [zero] * 4), *flags], -1)
         return Draws(
             key,
             np.concatenate([color.order, int_params], -1),
@@ -115,6 +117,7 @@ class HostRenderer:
         pixels.flags.writeable = False  # or writable images would be compiled for separately
         render_views(
             out.reshape(*out.shape[:2], -1),
+            0,
             pixels,
             places,
             draws.boxes,
@@ -126,6 +129,7 @@ class HostRenderer:
             policy.crop.interpolation == "bicubic",
             bool(policy.color and policy.color.additive_brightness),
             policy.blur_radius,
+            float(policy.solarize.threshold if policy.solarize else 1),
             np.zeros(3, np.float32) if policy.after else self._mean,
             np.ones(3, np.float32) if policy.after else self._inverse_std,
         )

@@ -49,6 +49,14 @@ class Choices:
                     "To extend Tandem's file of that name, give yours another name."
                 )
 
+    def lineage(self, group: str, name: str) -> Iterator[Path]:
+        """Yield the files of the same kind that a choice extends, and then its own."""
+        if path := self._find(group, name):
+            for parent, base in _defaults(group, _read(path)):
+                if Path(parent).parts[:1] == Path(group).parts[:1] and base != "_self_":
+                    yield from self.lineage(parent, base)
+            yield path
+
     def _takes(self, recipe: str, group: str, name: str) -> bool:
         known = known_keys(recipe)
         if group == "family":
@@ -85,6 +93,11 @@ def schemas_of_choice(group: str, name: object) -> list[str]:
     """List the schemas that Tandem's own file of that name builds on, if there is such a file."""
     files = (path for path in (CONF_DIR / group).glob("*.yaml") if path.stem == name)
     return [x for path in files for kind, x in _defaults(group, _read(path)) if kind == "schema"]
+
+
+def chosen_by(path: Path) -> dict[str, str]:
+    """Return what a preset's or an experiment's file chooses, by group."""
+    return dict(_defaults("", _read(path)))
 
 
 def _read(path: Path) -> dict[str, Any]:

@@ -17,13 +17,15 @@ from hydra.core.plugins import Plugins
 from hydra.plugins.search_path_plugin import SearchPathPlugin
 from omegaconf import DictConfig, OmegaConf, open_dict
 
+from framework.augment.entries import unset_bypassed_shortcuts
 from framework.cli.choices import Choices
 from framework.cli.hydra_errors import explained, parse_overrides, refuse_unknown_keys
+from framework.cli.presets import drop_values_for_other_choices
 from framework.cli.registry import CONF_DIR, GROUPS, SCHEMA_NAMED, SCHEMAS, group_of
 from framework.commands.decode.settings import DecodeCommandSettings
 from framework.config.checks import check_settings
 from framework.config.dataset import ProblemSettings
-from framework.config.schema import Settings, overlay_debug
+from framework.config.schema import ImageSettings, Settings, overlay_debug
 from framework.config.values import require
 from framework.errors import UserError
 
@@ -75,13 +77,16 @@ def composing(
         _config_dir.reset(token)
 
 
-def _to_settings(config: DictConfig, recipe: str, overrides: Sequence[str]) -> Any:
+def _to_settings(config: DictConfig, recipe: str, hydra_config: Any) -> Any:
     """Leave Hydra behind: resolve, convert and check."""
+    given = {override.lstrip("+").partition("=")[0] for override in hydra_config.overrides.task}
+    drop_values_for_other_choices(config, hydra_config.runtime, given)
     settings: Any = OmegaConf.to_object(config)
     if not dataclasses.is_dataclass(type(settings)):
         raise UserError("The primary config must start its defaults list with its `schema/`.")
     refuse_unknown_keys(settings, recipe)
-    given = {override.lstrip("+").partition("=")[0] for override in overrides}
+    if isinstance(settings, ImageSettings):
+        unset_bypassed_shortcuts(settings.augmentation, given)
     if hasattr(settings, "fill_in"):
         settings.fill_in(given)
     if isinstance(settings, DecodeCommandSettings):
@@ -111,7 +116,7 @@ def job_settings(config: DictConfig, recipe: str) -> Any:
             "hydra.job.chdir is not supported: Hydra makes no folder here. Use run_dir instead."
         )
     with explained(recipe):
-        return _to_settings(config, recipe, hydra_config.overrides.task)
+        return _to_settings(config, recipe, hydra_config)
 
 
 def compose(
@@ -127,7 +132,10 @@ def compose(
         raise UserError(f"Give the overrides as a list of strings: {overrides.split()}.")
     overrides = list(overrides)
     with composing(recipe, overrides, config_dir), own_hydra():
-        return _to_settings(hydra.compose(recipe, overrides), recipe, overrides)
+        config = hydra.compose(recipe, overrides, return_hydra_config=True)
+        with open_dict(config):
+            hydra_config = config.pop("hydra")
+        return _to_settings(config, recipe, hydra_config)
 
 
 @contextmanager

@@ -185,6 +185,8 @@ class AugmentationSettings:
     # Shortcuts, which act only where the lists refer to them, as in ${augmentation.strength}.
     min_area: float | None = None  # the smallest crop, as a share of the image
     flip: float | None = None  # a probability
+    vertical_flip: float | None = None  # a probability
+    quarter_turn: float | None = None  # the probability of turning by a multiple of 90 degrees
     strength: float | None = None  # of the colour distortion
     blur: float | None = None  # a probability
     cutout: int | None = None  # the side of the hole, in pixels; 0 for none

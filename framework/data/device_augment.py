@@ -1,4 +1,4 @@
-"""`loader.finish=device`: the host stops after the flip, and sends bytes with the other draws."""
+"""`loader.finish=device`: the host crops, flips and turns, and sends bytes and the other draws."""
 
 from collections.abc import Generator
 from contextlib import closing
@@ -19,8 +19,8 @@ from framework.data.zipped import ZippedFeed
 from framework.errors import UserError
 from framework.rng.namespace import NUMPY, Array, ArrayNamespace
 
-# Colour order, jitter, grey, hole and patch; colour amounts, sigma, opacity and weight.
-_INT_PARAMS, _FLOAT_PARAMS = 14, 7
+# Colour order, jitter, grey, hole, patch and solarize; colour amounts, sigma, opacity and weight.
+_INT_PARAMS, _FLOAT_PARAMS = 15, 7
 
 
 def training_stream(feed: Stream, loader: LoaderSettings) -> Stream:
@@ -94,15 +94,16 @@ class DeviceAugmentFeed(Stream):
         for name, feed in self.feeds.items():
             rows, policy = batch_rows(xp, feed, step, shard), replace(feed.policy, flip=None)
             key = policy.keys(xp, feed.seed, rows.epoch, rows.position)
-            _, color, sigma, hole = policy.draw_photometric(xp, key)
+            *_, color, sigma, solarize, hole = policy.draw_photometric(xp, key)
             patch, shares = [key * 0] * 4, [sigma * 0.0] * 2
             if policy.mix:  # which has one view
                 box, *blend = policy.draw_blend(xp, key)
                 patch, shares = ([x[..., None] for x in each] for each in (box, blend))
             order, amounts = ([x[..., i] for i in range(4)] for x in (color.order, color.amounts))
             flags = [xp.integers(color.jitter), xp.integers(color.grey)]
+            solarize = xp.integers(solarize) if policy.solarize else key * 0
             columns[f"{name}_int_params"] = stack(
-                [*order, *flags, *(hole or [key * 0] * 4), *patch], -1
+                [*order, *flags, *(hole or [key * 0] * 4), *patch, solarize], -1
             )
             columns[f"{name}_float_params"] = stack([*amounts, sigma, *shares], -1)
         return columns
@@ -116,5 +117,7 @@ def unpacked(
     color = Color(
         int_params[:, 4] > 0, int_params[:, :4], float_params[:, :4], int_params[:, 5] > 0
     )
-    photometric = PhotometricParams(None, color, float_params[:, 4], hole if policy.erase else ())
+    photometric = PhotometricParams(
+        None, (), (), color, float_params[:, 4], int_params[:, 14] > 0, hole if policy.erase else ()
+    )
     return photometric, Blend(patch, float_params[:, 5], float_params[:, 6]) if policy.mix else ()

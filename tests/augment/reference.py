@@ -97,6 +97,10 @@ def render(policy, image, box, window, photometric, sent=None):
         x = take_window(x, top, left, policy.size, policy.padding).copy()
         if photometric.flip[view]:
             x = x[:, ::-1]
+        if policy.upends and photometric.upend[view]:
+            x = x[::-1]
+        if policy.transposes and photometric.transpose[view]:
+            x = x.swapaxes(0, 1)
         if sent is not None:
             received = sent.reshape(-1, *x.shape)[view] / 255
             assert np.abs(received - x).max() <= 0.5 / 255 + TOLERANCE
@@ -108,6 +112,8 @@ def render(policy, image, box, window, photometric, sent=None):
             x = to_grey(x).clip(0, 1)
         if photometric.sigma[view]:
             x = blur(x, photometric.sigma[view]).clip(0, 1)
+        if policy.solarize and photometric.solarize[view]:
+            x = np.where(x < policy.solarize.threshold, x, 1 - x)
         if policy.channels == 1:
             x = np.repeat((x @ [0.299, 0.587, 0.114])[..., None], 3, -1)
         if policy.normalize:
@@ -257,6 +263,8 @@ _SMALL = [(16, 16, 3)] * 5
 _SIGNED = op("Normalize", mean=0.5, std=0.5)
 _REFLECT = op("PadCrop", padding=2, mode="reflect")
 _EVERYTHING = [op("AreaCrop"), op("Flip"), NORMALIZE, op("RandomErasing"), op("Mix"), op("Repeat")]
+_TURNS = [op("Flip"), op("VerticalFlip"), op("QuarterTurn")]
+_SOLARIZE = op("Solarize", probability=0.6)
 
 CASES = [
     Case("simclr-32", SIMCLR, 32, [(32, 32, 3)] * 5, batch_size=48),
@@ -284,4 +292,8 @@ CASES = [
     Case("stack-to-grey", [_REFLECT, _SIGNED], 16, _SMALL, channels=1),
     Case("mixed", _EVERYTHING, (12, 17), _MIXED, views=None, joined=True),
     Case("stack-mixed", _EVERYTHING, 16, _SMALL, views=None, batch_size=24, joined=True),
+    Case("turned", [op("AreaCrop"), *_TURNS, *SIMCLR[2:], _SOLARIZE, NORMALIZE], 21, _MIXED),
+    Case("stack-turned", [op("PadCrop"), *_TURNS, _SOLARIZE, op("Cutout", size=5)], 16, _SMALL),
+    Case("only-turned", [op("ResizeCrop"), _TURNS[2], _SOLARIZE], 9, _MIXED, channels=1),
+    Case("upended", [op("AreaCrop"), _TURNS[1]], (19, 8), [(20, 31, 1)] * 2, views=None),
 ]

@@ -119,7 +119,7 @@ def test_a_box_lies_inside_any_image(crop):
 
 
 def test_chances_and_ranges():
-    _, (flip, color, sigma, _) = draw(SIMCLR)
+    _, (flip, _, _, color, sigma, _, _) = draw(SIMCLR)
     for flags, probability in [
         (flip, 0.5),
         (color.jitter, 0.8),
@@ -143,7 +143,7 @@ def test_strength_scales_the_ranges_and_zero_turns_colour_off():
 
 
 def test_operations_views_and_positions_are_independent():
-    box, (flip, color, sigma, _) = draw(SIMCLR, count=40_000)
+    box, (flip, _, _, color, sigma, _, _) = draw(SIMCLR, count=40_000)
     columns = np.dstack([box.height, flip, color.jitter, color.grey, color.amounts, sigma])
     columns = columns.reshape(len(columns) // 2, -1)  # both views of two neighbours
     correlation = np.corrcoef(columns.T) - np.eye(columns.shape[1])

@@ -13,5 +13,8 @@ from framework.augment.operations.photometric import (
     ColorDistortion,
     Flip,
     Normalize,
+    QuarterTurn,
+    Solarize,
+    VerticalFlip,
 )
 from framework.augment.operations.windows import PadCrop, ResizeCenterCrop, ResizeCrop

@@ -15,8 +15,11 @@ class Stage(IntEnum):
 
     CROP = 10
     FLIP = 20
+    VERTICAL_FLIP = 22
+    QUARTER_TURN = 24
     COLOR = 30
     BLUR = 40
+    SOLARIZE = 45
     CALLABLE = 50
     NORMALIZE = 60
     ERASE = 70

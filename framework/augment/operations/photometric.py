@@ -1,4 +1,4 @@
-"""Operations on a whole view: mirroring, colour, blur and normalisation."""
+"""Operations on a whole view: mirroring, turning, colour, blur and normalisation."""
 
 import itertools
 from dataclasses import dataclass
@@ -6,7 +6,7 @@ from typing import Annotated, NamedTuple
 
 from framework.augment.operations.base import Operation, Size, Stage
 from framework.config.bounds import NonNegative, OneOrThree, Positive, Range, Share
-from framework.config.values import not_allowed
+from framework.config.values import not_allowed, require
 from framework.rng import keys
 from framework.rng.namespace import Array, ArrayNamespace
 
@@ -54,6 +54,30 @@ class AlternatingFlip(Operation):
         example = xp.maximum(xp.integers(sample.id), xp.integers(0))  # padding has -1
         key = keys.fold(xp, keys.root(xp, sample.seed, keys.FLIPS), example)
         return (keys.words(xp, key, views) + xp.integers(sample.epoch)[..., None]) % 2 > 0
+
+
+@dataclass(frozen=True, kw_only=True)
+class VerticalFlip(Flip):
+    """Mirror top and bottom."""
+
+    stage = Stage.VERTICAL_FLIP
+
+
+@dataclass(frozen=True, kw_only=True)
+class QuarterTurn(Operation):
+    """With `probability`, turn by 0, 90, 180 or 270 degrees, each as likely as the others."""
+
+    stage = Stage.QUARTER_TURN
+    probability: Share = 1.0
+
+    def check(self, size: Size) -> None:
+        wanted = f"0, since views of {size[1]} x {size[0]} px are not square"
+        require(size[0] == size[1] or not self.probability, "probability", self.probability, wanted)
+
+    def draw(self, xp: ArrayNamespace, key: Array) -> Array:
+        """Draw the number of anticlockwise quarter turns."""
+        u = keys.uniforms(xp, key, 2)
+        return xp.integers(u[..., 0] < float(self.probability)) * xp.integers(u[..., 1] * 4.0)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -110,6 +134,18 @@ class Blur(Operation):
         u = keys.uniforms(xp, key, 2)
         sigma = self.min_sigma + u[..., 1] * (self.max_sigma - self.min_sigma)
         return xp.where(u[..., 0] < float(self.probability), sigma, xp.reals(0.0))
+
+
+@dataclass(frozen=True, kw_only=True)
+class Solarize(Operation):
+    """Invert every value from `threshold` up, in each channel."""
+
+    stage = Stage.SOLARIZE
+    probability: Share = 0.2
+    threshold: Share = 0.5
+
+    def draw(self, xp: ArrayNamespace, key: Array) -> Array:
+        return keys.uniforms(xp, key, 1)[..., 0] < float(self.probability)
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -36,13 +36,15 @@ class Renderer(nn.Module):
 
     def forward(self, images: Tensor, draws: Draws) -> Tensor:
         """Render uint8 [N, H, W, 1 or 3] to new float32 [N, C, h, w], stored channels-last."""
-        views = self._crop(images, draws).expand(-1, 3, -1, -1)
-        return self.finish(views, draws.photometric, draws.blend)
+        views = self._crop(images, draws)
+        if self.policy.transposes:
+            views = torch.where(_each(draws.photometric.transpose), views.mT, views)
+        return self.finish(views.expand(-1, 3, -1, -1), draws.photometric, draws.blend)
 
     def finish(
         self, views: Tensor, photometric: PhotometricParams, blend: Blend | tuple[()]
     ) -> Tensor:
-        """Apply all that follows the flip, for views [N, 3, h, w] from 0 to 1."""
+        """Apply all that follows flips and turns, for views [N, 3, h, w] from 0 to 1."""
         policy = self.policy
         if policy.color:
             views = _distort(views, photometric.color, policy.color.additive_brightness)
@@ -51,6 +53,9 @@ class Renderer(nn.Module):
                 _band(photometric.sigma, side, policy.blur_radius) for side in policy.size
             )
             views = _filter(views, down, across)
+        if policy.solarize:
+            inverted = _each(photometric.solarize) & (views >= policy.solarize.threshold)
+            views = torch.where(inverted, 1 - views, views)
         if policy.channels == 1:
             views = _weighted_sum(views, LUMA_WEIGHTS)
         if policy.normalize:
@@ -66,9 +71,9 @@ class Renderer(nn.Module):
         """Return each view's window of its resampled box, mirrored if so drawn: [N, C, h, w]."""
         policy, (box, window, photometric, _) = self.policy, draws
         y, rows = self._places(0, window)
-        x, columns = (
-            torch.where(photometric.flip[:, None], v.flip(1), v) for v in self._places(1, window)
-        )
+        if policy.upends:
+            y, rows = (_reversed(v, photometric.upend) for v in (y, rows))
+        x, columns = (_reversed(v, photometric.flip) for v in self._places(1, window))
         if images.shape[1:3] == policy.size and (policy.padding or type(policy.crop) is Resize):
             # Nothing is resampled, so pixels are only looked up.
             each = torch.arange(len(images), device=images.device)
@@ -123,6 +128,10 @@ def mixed_columns(batch: dict[str, Tensor], blend: Blend) -> dict[str, Tensor]:
 
 def _each(values: Tensor) -> Tensor:
     return values[:, None, None, None]
+
+
+def _reversed(values: Tensor, chosen: Tensor) -> Tensor:
+    return torch.where(chosen[:, None], values.flip(1), values)
 
 
 def _filter(planes: Tensor, down: Tensor, across: Tensor) -> Tensor:

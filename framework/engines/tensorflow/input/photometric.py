@@ -26,12 +26,15 @@ _Choose = Callable[[tf.Tensor, Sequence[_Step], tf.Tensor, tf.Tensor], tf.Tensor
 def finish(
     policy: Policy, views: tf.Tensor, photometric: PhotometricParams, choose: _Choose
 ) -> tf.Tensor:
-    """Apply colour, blur, normalisation and erasing: [N, W, 3, H] -> [N, H, W, channels]."""
+    """Apply all from the colour to erasing: [N, W, 3, H] -> [N, H, W, channels]."""
     if policy.color:
         views = _distort(views, photometric.color, policy.color.additive_brightness, choose)
     if policy.blur and policy.blur.probability and policy.blur_radius:
         blur = functools.partial(_blur, radius=policy.blur_radius)
         views = choose(photometric.sigma > 0, (_keep, blur), views, photometric.sigma)
+    if policy.solarize:
+        solarize = functools.partial(_solarize, threshold=policy.solarize.threshold)
+        views = choose(photometric.solarize, (_keep, solarize), views, photometric.sigma)
     if policy.channels == 1:
         red, green, blue = tf.split(views, 3, axis=2)
         views = green + LUMA_WEIGHTS[0] * (red - green) + LUMA_WEIGHTS[2] * (blue - green)
@@ -47,6 +50,16 @@ def finish(
     return (
         tf.where(_inside(photometric.hole, policy.size), 0.0, views) if photometric.hole else views
     )
+
+
+def turned(policy: Policy, views: tf.Tensor, photometric: PhotometricParams) -> tf.Tensor:
+    """Apply what remains of the flips and turns, once left and right are mirrored."""
+    unused = photometric.sigma
+    if policy.upends:
+        views = choose_by_branch(photometric.upend, (_keep, _upend), views, unused)
+    if policy.transposes:
+        views = choose_by_branch(photometric.transpose, (_keep, _transpose), views, unused)
+    return views
 
 
 def _distort(views: tf.Tensor, color: Color, additive: bool, choose: _Choose) -> tf.Tensor:
@@ -92,6 +105,18 @@ def clip(views: tf.Tensor, low: float = 0.0, high: float = 1.0) -> tf.Tensor:
 
 def _keep(views: tf.Tensor, _: tf.Tensor) -> tf.Tensor:
     return views
+
+
+def _upend(views: tf.Tensor, _: tf.Tensor) -> tf.Tensor:
+    return tf.reverse(views, [3])
+
+
+def _transpose(views: tf.Tensor, _: tf.Tensor) -> tf.Tensor:
+    return tf.transpose(views, (0, 3, 2, 1))
+
+
+def _solarize(views: tf.Tensor, _: tf.Tensor, threshold: float) -> tf.Tensor:
+    return tf.where(views < threshold, views, 1 - views)
 
 
 def _add(views: tf.Tensor, amount: tf.Tensor) -> tf.Tensor:

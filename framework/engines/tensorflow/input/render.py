@@ -12,7 +12,7 @@ import tensorflow as tf
 from framework.augment.operations.boxes import Box
 from framework.augment.operations.crops import Window
 from framework.augment.policy import PhotometricParams, Policy
-from framework.engines.tensorflow.input.photometric import choose_by_branch, clip, finish
+from framework.engines.tensorflow.input.photometric import choose_by_branch, clip, finish, turned
 
 _KERNELS = {"bilinear": "triangle", "bicubic": "keyscubic"}
 
@@ -49,7 +49,7 @@ def render_image(
         crop = image[top : top + height, left : left + width]
         own = tf.nest.map_structure(lambda x, view=view: x[view : view + 1], draws.photometric)
         pixels = _resize(policy, crop, [side[view] for side in draws.window])
-        if policy.flip:
+        if policy.flip or policy.transposes:
             pixels = tf.cond(own.flip[0], lambda x=pixels: tf.reverse(x, [0]), lambda x=pixels: x)
         pixels = tf.reshape(pixels, (1, policy.size[1], 3, policy.size[0]))
         views.append(_finished(policy, clip(pixels * (1 / white)), own))
@@ -57,7 +57,7 @@ def render_image(
 
 
 def _finished(policy: Policy, views: tf.Tensor, photometric: PhotometricParams) -> tf.Tensor:
-    views = finish(policy, views, photometric, choose_by_branch)
+    views = finish(policy, turned(policy, views, photometric), photometric, choose_by_branch)
     return tf.cast(views * 255 + 0.5, tf.uint8) if policy.dtype == np.uint8 else views
 
 

@@ -16,7 +16,9 @@ from tests.launching import TINY, folder_of, result, run, series
 
 CPU = torch.device("cpu")
 BY_NAME = {case.name: case for case in CASES}
-EVERY_PRIMITIVE = [BY_NAME[name] for name in ("simclr-32", "pad-zeros", "stack-mixed", "tall")]
+EVERY_PRIMITIVE = [
+    BY_NAME[name] for name in ("simclr-32", "pad-zeros", "stack-mixed", "tall", "stack-turned")
+]
 
 
 def load(feed, shard=Shard(), device=DEVICE):  # noqa: B008

@@ -20,6 +20,7 @@ BY_NAME = {case.name: case for case in CASES}
         ("tall", "host", False),
         ("to-grey", "host", False),
         ("stack-mixed", "graph", True),
+        ("stack-turned", "graph", True),
     ],
 )
 def test_views_that_the_device_finishes_conform(name, loader, compiled, tmp_path):

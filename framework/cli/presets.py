@@ -1,0 +1,60 @@
+"""Keeping a preset's values for its own policy or optimiser out of another that is chosen."""
+
+from collections.abc import Collection, Iterable
+from pathlib import Path
+from typing import Any
+
+from omegaconf import DictConfig, OmegaConf, read_write
+
+from framework.cli.choices import Choices, chosen_by
+from framework.cli.registry import CONF_DIR
+
+# A preset's values for the model and the task, such as a patch size, follow from the data.
+_TUNED_GROUPS = ("augmentation", "optimizer")
+
+
+def drop_values_for_other_choices(config: DictConfig, runtime: Any, given: Collection[str]) -> None:
+    """Undo what Tandem's presets and experiments set for a choice that has been replaced.
+
+    Hydra merges their values into whichever file is chosen. `runtime` is its record of the
+    composition. What the user's own files set stays, as do the keys that were `given`.
+    """
+    own = (Path(source.path) for source in runtime.config_sources if source.provider == "user")
+    choices, chosen = Choices(next(own, None)), runtime.choices
+    overlays = [
+        path
+        for kind in ("preset", "experiment")
+        if chosen.get(kind)
+        for folder, _, name in [f"{kind}/{chosen[kind]}".rpartition("/")]
+        for path in choices.lineage(folder, name)
+    ]
+    for group in filter(chosen.get, _TUNED_GROUPS):
+        stale, kept = _sorted_values(overlays, group, chosen[group])
+        typed = {key.split(".")[1] for key in given if key.startswith(f"{group}.")}
+        if stale := stale - typed:
+            files = map(OmegaConf.load, choices.lineage(group, chosen[group]))
+            defaults = OmegaConf.structured(OmegaConf.get_type(config, group))
+            values = _plain(defaults) | _plain(OmegaConf.merge({}, *files)) | kept
+            with read_write(config):
+                config[group].update({key: values[key] for key in stale})
+
+
+def _sorted_values(
+    overlays: Iterable[Path], group: str, choice: str
+) -> tuple[set[str], dict[str, Any]]:
+    """Return a group's keys whose last value was for another choice, and the values to keep."""
+    stale: set[str] = set()
+    kept: dict[str, Any] = {}
+    meant_for = choice
+    for path in overlays:
+        meant_for = chosen_by(path).get(group, meant_for)
+        values = _plain(OmegaConf.load(path)).get(group) or {}
+        if meant_for != choice and path.is_relative_to(CONF_DIR):
+            stale |= values.keys()
+        else:
+            stale, kept = stale - values.keys(), kept | values
+    return stale, kept
+
+
+def _plain(node: Any) -> Any:
+    return OmegaConf.to_container(node, resolve=False)
