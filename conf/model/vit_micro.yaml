@@ -4,4 +4,5 @@ name: vit_micro
 depth: 4
 width: 64
 heads: 4
-options: {}
+options:
+  layer_scale: 0.1 # so that it bears the learning rate of a small ResNet
