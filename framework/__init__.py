@@ -70,10 +70,17 @@ def input_fn(settings: Settings, split: str = "train", start_step: int = 0) -> C
     return load_engine("tensorflow").input_fn(job.feed(split, start_step), job.settings.loader)
 
 
-def load(run: str | Path, engine: str = "lightning", *, trust_code: bool = False) -> Any:
+def load(
+    run: str | Path,
+    engine: str = "lightning",
+    *,
+    trust_code: bool = False,
+    checkpoint: str | int | None = None,
+) -> Any:
     """Return a run's network on the CPU or the engine's default device, in evaluation mode.
 
     The run may come from either engine. A network whose `model._target_` is not Tandem's own is
     built only with `trust_code=True`, since building it runs whatever the file names.
+    `checkpoint` is "best", "last" or a step.
     """
-    return load_network(run, engine, trust_code)
+    return load_network(run, engine, trust_code, checkpoint)

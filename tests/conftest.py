@@ -9,7 +9,9 @@ import pytest
 
 from framework.offline import stay_offline
 
-pytest.register_assert_rewrite("tests.launching", "tests.engines.runner_cases")
+pytest.register_assert_rewrite(
+    "tests.launching", "tests.engines.runner_cases", "tests.engines.validation_cases"
+)
 
 stay_offline()
 os.environ["NO_GCE_CHECK"] = "true"

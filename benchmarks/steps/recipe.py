@@ -12,7 +12,7 @@ from framework.training.loop import Training
 
 def settings_of(recipe: str, engine: str, *overrides: str) -> Any:
     """The recipe's defaults, for more steps than any race lasts, and with no evaluation."""
-    fixed = [f"engine={engine}", "hardware=cpu", "steps=1000000", "eval_every=null", "run_dir=run"]
+    fixed = [f"engine={engine}", "hardware=cpu", "steps=1000000", "eval_every=0", "run_dir=run"]
     return framework.compose(recipe, [*fixed, *overrides])
 
 

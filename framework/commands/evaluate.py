@@ -13,6 +13,7 @@ from framework.workloads.inference.source import digest_of, title_of, trusted_we
 
 _NOT_THE_RESULT = (
     "run",
+    "checkpoint",
     "run_dir",
     "cache_dir",
     "hardware",

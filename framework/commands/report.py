@@ -8,6 +8,7 @@ from collections.abc import Collection, Iterable
 from pathlib import Path
 
 from framework.commands.settings import ReportSettings
+from framework.config.schema import AUTO
 from framework.errors import UserError
 from framework.evaluation.formatting import printable
 from framework.files import write_text
@@ -112,6 +113,7 @@ def _compare(runs: list[Run], settings: ReportSettings) -> Comparison:
     """Compare one recipe's runs, by those of the requested metrics that this recipe has."""
     scored = {key for run in runs if run.status == "finished" for key in run.metrics}
     own = _commonest(run.settings.get("sweep.metric") for run in runs)
+    own = None if own == AUTO else own
     if own and settings.direction == "auto" and not declared_direction(own, runs):
         own = None  # nobody has asked for it here, so the table ranks by what it can
     wanted = [key for key in (settings.metric, own) if key and (key in scored or not scored)]

@@ -4,7 +4,7 @@ from framework.config.bounds import check_fields
 from framework.config.optimizer import check_optimizer
 from framework.config.schema import ImageSettings, LightningSettings, Settings
 from framework.config.tracker import check_tracker
-from framework.config.values import require
+from framework.config.values import applies_only, require
 from framework.errors import UserError
 from framework.targets import for_any_engine
 
@@ -18,6 +18,7 @@ def check_settings(settings: Settings) -> None:
         raise UserError("The run has no length. Set epochs or steps.")
     if settings.accumulate is None and not isinstance(settings, ImageSettings):
         raise UserError("accumulate=null applies only to images. Give the number of micro-batches.")
+    _check_validation(settings)
     settings.check()
     settings.model.check()
     check_optimizer(settings.optimizer)
@@ -47,6 +48,24 @@ def check_batch(settings: Settings, replicas: int) -> None:
             f"{settings.accumulate} micro-batches on {replicas} device(s).\n"
             f"Use a multiple of {multiple}."
         )
+
+
+def check_checkpoint(checkpoint: object) -> None:
+    name = str(checkpoint)
+    is_valid = checkpoint is None or name in ("best", "last") or name.isdecimal()
+    require(is_valid, "checkpoint", checkpoint, "best, last or the number of a step")
+
+
+def _check_validation(settings: Settings) -> None:
+    check_checkpoint(settings.checkpoint)
+    if not settings.init_from:
+        applies_only("runs with init_from=RUN", "checkpoint", settings.checkpoint)
+    if (key := settings.best_metric) is not None:
+        wanted = "an `eval/` key: nothing is chosen on the training or the test split"
+        require(key.startswith("eval/"), "keep_best", settings.keep_best, wanted)
+    if settings.chooses:
+        wanted = "at least 1: keep_best and patience compare the evaluations of a run"
+        require(settings.eval_every != 0, "eval_every", 0, wanted)
 
 
 def _check_hardware(settings: Settings) -> None:

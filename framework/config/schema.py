@@ -31,6 +31,7 @@ from framework.config.tracker import TrackerSettings
 
 _DEBUG_BATCH = 8  # which also divides among the cores of one TPU
 
+AUTO = "auto"  # as a metric: the score that leads the task's results
 ENGINES = ("lightning", "tensorflow")
 MOST_MICRO_BATCHES = 4096
 
@@ -87,7 +88,7 @@ class LightningSettings:
 
 @dataclass
 class SweepSettings:
-    metric: str | None = None  # what a sweep ranks its jobs by, and a search optimises
+    metric: str | None = None  # or auto; what a sweep ranks by, and a search optimises
     direction: Direction = "auto"  # auto: the metric's own
     id: str | None = None  # names a sweep with resume=false, so that it can be continued
 
@@ -125,10 +126,13 @@ class Settings:
     resume: bool = True
     stop_after: Index | None = None  # pause once this many steps of the run are done
     init_from: LocalPath | None = None
+    checkpoint: str | None = None  # of init_from: best, last or a step; unset: the run's weights
     checkpoint_every: Count | None = None  # unset: an epoch, but at least 100 steps
     keep_checkpoints: Count = 5
     log_every: Count = 10
-    eval_every: Count | None = None  # unset: at the end only
+    eval_every: Index | None = None  # unset: for a tenth of the run's cost; 0: at the end only
+    keep_best: str | None = None  # a metric or auto; its best evaluation gives the run's weights
+    patience: Count | None = None  # stop after so many evaluations without a better one
     debug: bool = False  # shrink the experiment to a smoke run
 
     task: TaskSettings = MISSING
@@ -157,11 +161,25 @@ class Settings:
             "dataset.limit": max(4 * _DEBUG_BATCH, multiple),
             "log_every": 1,
             "eval_every": None,
+            "keep_best": None,
+            "patience": None,
             "resume": False,  # the code that is being tried has changed, and the settings have not
             "run_dir": None,
             "tracker.name": "none",
             "tracker._target_": None,
         }
+
+    @property
+    def chooses(self) -> bool:
+        """Tell whether evaluations choose the run's weights. Without a step, there is no choice."""
+        length = self.epochs if self.steps is None else self.steps
+        return bool((self.keep_best or self.patience) and length)
+
+    @property
+    def best_metric(self) -> str | None:
+        """Return the key that `keep_best` stands for. None means the task's headline score."""
+        name = None if self.keep_best == AUTO else self.keep_best
+        return name if name is None or "/" in name else f"eval/{name}"
 
     @property
     def micro_batches(self) -> int:

@@ -9,6 +9,7 @@
 | folding | a hash that all folds of one cross-validation share                    |
 | grouped | whether the run kept groups apart, as those of run format 1 did not    |
 | learnt  | the examples on whose labels its `init_from` was trained               |
+| select  | those of `train` that were cut from it, to choose the best step on     |
 
 Each domain of an unpaired set has its own, as in `a.train`.
 """
@@ -25,6 +26,7 @@ from framework.files import replacing
 
 SPLITS_FILE = "splits.npz"
 PRETRAINED = "learnt"
+SELECTION = "select"
 _FORMAT = 1
 
 SplitRecord = dict[str, np.ndarray]

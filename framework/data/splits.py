@@ -25,7 +25,7 @@ from framework.data.sources.scanning import Skipped, noting_skipped
 from framework.data.sources.skipping import causes, warn_of, with_stand_ins, without_broken
 from framework.data.sources.sliced import SlicedTfds
 from framework.data.sources.tfds import Tfds
-from framework.data.split_record import SplitRecord
+from framework.data.split_record import SELECTION, SplitRecord
 from framework.data.targets import AUTO, CLASS, OtherTarget, kind_of, targets_of
 from framework.data.train_and_eval import open_train_and_eval
 from framework.errors import UserError
@@ -127,7 +127,7 @@ def _packed(splits: Splits, dataset: DatasetSettings, data_dir: Path) -> Splits:
     if dataset.packed is None:
         return splits
     roles = {"train": splits.train} | ({} if splits.eval is None else {"eval": splits.eval})
-    packed = from_pack(dataset, roles, data_dir)
+    packed = from_pack(dataset, roles, data_dir, complete=SELECTION not in splits.record)
     return replace(splits, train=packed["train"], eval=packed.get("eval"))
 
 

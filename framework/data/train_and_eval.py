@@ -7,6 +7,7 @@ import numpy as np
 
 from framework.data.overlap import NothingToScore, Opened, without_overlap
 from framework.data.pretraining import without_pretrained
+from framework.data.selection import imposed_split, with_selection
 from framework.data.sources.carving import IMPOSED_RULE
 from framework.data.sources.catalog import NamedSplits
 from framework.data.spans import resolve_spans
@@ -50,7 +51,7 @@ def open_train_and_eval(
         catalog.record["train"] = example_digests(train)
         if evaluation is not None:
             catalog.record["eval"] = example_digests(evaluation)
-    return narrowed
+    return with_selection(narrowed)
 
 
 def _open_apart(
@@ -71,7 +72,7 @@ def _open_both(catalog: NamedSplits) -> tuple[Opened, bool]:
             f"dataset.folds={folds} divides the split train, which is not trained on here.\n"
             "Set dataset.train_split=train, or leave dataset.folds out."
         )
-    if (chosen := eval_split_name(catalog)) is None:
+    if (chosen := imposed_split(catalog) or eval_split_name(catalog)) is None:
         return Opened(catalog, train, None, None), False
     eval_spans = resolve_spans(catalog, "dataset.eval_split", chosen)
     description = catalog.describe(eval_spans[0].split)

@@ -83,6 +83,9 @@ def describe(key: str) -> Metric:
     if key.startswith("test/"):
         metric = describe(_as_eval_key(key))
         return metric._replace(title=f"{metric.title}, on the test split")
+    if key.startswith("select/"):
+        metric = describe(key.replace("select/", "eval/", 1))
+        return metric._replace(title=f"{metric.title}, on the selection split")
     for suffix, words in BASELINES.items():
         if suffix in key:
             metric = describe(key.replace(suffix, ""))
@@ -113,6 +116,15 @@ def unknown_direction(key: str, setting: str) -> UserError:
 def as_test_key(key: str) -> str:
     """Return the key under which an `eval/` metric is stored when it is of the test split."""
     return re.sub("^eval/", "test/", key)
+
+
+def as_selection_key(key: str) -> str:
+    """Return the key of an `eval/` metric on the part cut from training for `keep_best`."""
+    return re.sub("^eval/", "select/", key)
+
+
+def known_scores() -> list[str]:
+    return [key for key in _METRICS if _is_score(key)]
 
 
 def _as_eval_key(key: str) -> str:

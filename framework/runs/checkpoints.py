@@ -4,6 +4,7 @@ import json
 import logging
 import re
 import zlib
+from contextlib import suppress
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -22,10 +23,19 @@ _NAME = re.compile(r"step-(\d+)\.safetensors")
 _log = logging.getLogger(__name__)
 
 
+class Best(NamedTuple):
+    """The best evaluation so far of a run with `keep_best` or `patience`."""
+
+    metric: str
+    step: int  # which has a checkpoint
+    score: float
+
+
 class Checkpoint(NamedTuple):
     step: int
     weights: Arrays
     training_state: Arrays
+    best: Best | None = None
 
     def trained_weights(self) -> Arrays:
         """Return the weights that the run is scored on: their average, if it keeps one."""
@@ -40,6 +50,7 @@ def save_checkpoint(
     """Write a checkpoint, and delete older ones only once it is on disk.
 
     With the network's `description`, as a weights file has it, commands can use it by itself.
+    Each of the newest `keep` also holds on to its best one, so that a run can go on from any.
     """
     parts = {"weights": checkpoint.weights, "state": checkpoint.training_state}
     arrays = {
@@ -53,10 +64,35 @@ def save_checkpoint(
         "checksum": _checksum(arrays),
     }
     header |= {"description": description} if description else {}
-    path = folder / "checkpoints" / f"step-{checkpoint.step:09d}.safetensors"
+    header |= {"best": checkpoint.best._asdict()} if checkpoint.best else {}
+    path = checkpoint_path(folder, checkpoint.step)
     write_bytes(path, safetensors.numpy.save(arrays, {"tandem": json.dumps(header)}))
-    for old in newest_first(folder)[keep:]:
-        old.unlink()
+    paths = newest_first(folder)
+    needed = {best.step for each in paths[:keep] if checkpoint.best and (best := best_in(each))}
+    for old in paths[keep:]:
+        if step_of(old) not in needed:
+            old.unlink()
+
+
+def checkpoint_path(folder: Path, step: int) -> Path:
+    return folder / "checkpoints" / f"step-{step:09d}.safetensors"
+
+
+def best_in(path: Path) -> Best | None:
+    """Return what a checkpoint's header says of the best evaluation, if it can be read."""
+    with suppress(OSError, *DAMAGE), safetensors.safe_open(path, framework="numpy") as file:
+        return Best(**json.loads(file.metadata()["tandem"])["best"])
+    return None
+
+
+def load_best(folder: Path, best: Best) -> Checkpoint:
+    try:
+        return read_checkpoint(path := checkpoint_path(folder, best.step))
+    except (OSError, *DAMAGE) as error:
+        raise RunError(
+            f"{path}, which has the run's best weights, cannot be read: {error}.\n"
+            "Restore it from a copy, or start again with resume=false."
+        ) from error
 
 
 def load_checkpoint(folder: Path) -> Checkpoint | None:
@@ -99,7 +135,8 @@ def read_checkpoint(path: Path) -> Checkpoint:
         arrays = {name: file.get_tensor(name) for name in names}
     if _checksum(arrays) != header["checksum"]:
         raise ValueError("its checksum does not match")
-    return Checkpoint(header["step"], under("weights", arrays), under("state", arrays))
+    best = Best(**header["best"]) if "best" in header else None
+    return Checkpoint(header["step"], under("weights", arrays), under("state", arrays), best)
 
 
 def _checksum(arrays: Arrays) -> int:

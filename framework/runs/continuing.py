@@ -12,6 +12,7 @@ from framework.errors import UserError
 from framework.runs import code
 from framework.runs.derived import has_records
 from framework.runs.folder import SweepJob, is_named, siblings, takes_records
+from framework.runs.lineage import source_runs
 from framework.runs.locations import folder_of, saved_config
 from framework.runs.migration import migrate
 from framework.runs.stored import DATASET_PATHS
@@ -43,7 +44,7 @@ def with_records(settings: Settings, sweep_job: SweepJob | None = None) -> Setti
 
 def _migrate_sources(settings: Settings) -> None:
     """Let `init_from` and the teacher record what they trained on, if it was this data."""
-    for source in filter(None, (settings.init_from, getattr(settings.task, "teacher", None))):
+    for source in source_runs(settings).values():
         with suppress(UserError):
             if _predates_records(run := folder_of(source)) and _stored(run, settings.dataset):
                 _migrate_here(run, settings.dataset, Path(settings.data_dir))

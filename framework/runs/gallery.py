@@ -49,11 +49,12 @@ class Gallery:
                 entry.path.unlink()
                 entry.path.with_suffix(".png").unlink(missing_ok=True)
 
-    def selection(self, most: int = 6) -> list[tuple[int, Figure]]:
-        """Return at most `most` figures of each name, spread over the run, the newest first."""
+    def selection(self, most: int = 6, until: int | None = None) -> list[tuple[int, Figure]]:
+        """Return at most `most` figures of each name, spread up to a step, the newest first."""
         by_name: dict[str, list[Entry]] = {}
         for entry in self.entries():
-            by_name.setdefault(entry.name, []).insert(0, entry)
+            if until is None or entry.step <= until:
+                by_name.setdefault(entry.name, []).insert(0, entry)
         chosen = []
         for entries in by_name.values():
             places = np.linspace(0, len(entries) - 1, min(most, len(entries))).round()

@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from framework.architectures.encoders import abilities, library_of
-from framework.config.schema import ImageSettings, Settings
+from framework.config.schema import AUTO, ImageSettings, Settings
 from framework.files import json_text
 
 Identity = dict[str, Any]  # flat, by dotted key
@@ -20,7 +20,7 @@ _GROUPS = ("task", "model", "optimizer")
 # Settings that reach the identity indirectly, and the groups whose choice does.
 _INDIRECT = (
     *("epochs", "steps", "accumulate", "init_from", "image_size", "image_width"),
-    *("augmentation", "experiment", "family"),
+    *("augmentation", "experiment", "family", "checkpoint", "keep_best", "patience"),
 )
 
 
@@ -33,6 +33,8 @@ def settings_identity(settings: Settings) -> Identity:
         identity["accumulate"] = settings.accumulate
     if settings.loader.finish != "host":  # it rounds pixels
         identity["loader.finish"] = settings.loader.finish
+    if settings.chooses:
+        identity |= {"keep_best": settings.best_metric or AUTO, "patience": settings.patience}
     for key in ("task.workload", "task.metrics"):
         identity.pop(key, None)
     if not library_of(settings.model):  # only there does the name decide the network
@@ -42,6 +44,8 @@ def settings_identity(settings: Settings) -> Identity:
 
 def scoring_keys(settings: Settings) -> set[str]:
     """Return the keys of the identity that change a run's scores, and never its weights."""
+    if settings.chooses:  # its scores decide which weights it keeps
+        return set()
     keys = {f"task.{name}" for name in settings.task.scoring}
     # Some networks fit their starting weights to images that the evaluation policy has prepared.
     if isinstance(settings, ImageSettings) and not abilities(settings.model).fit_weights:

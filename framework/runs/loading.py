@@ -12,8 +12,10 @@ from framework.runs.trust import check_config
 from framework.runs.weights import PortableWeights, read_weights, tell_origin
 
 
-def load_network(run: str | Path, engine: str, trust_code: bool) -> Any:
-    weights = read_weights(run)
+def load_network(
+    run: str | Path, engine: str, trust_code: bool, checkpoint: str | int | None = None
+) -> Any:
+    weights = read_weights(run, checkpoint)
     check_trusted(replace(weights, preprocessing={}), run, trust_code)  # which is not built here
     tell_origin(weights)
     return build_trained(weights, engine)

@@ -35,6 +35,12 @@ def read_rows(folder: Path) -> Iterator[dict[str, Any]]:
                 yield stored_metrics(row)
 
 
+def metrics_at(folder: Path, step: int) -> dict[str, float]:
+    """Return the latest value of each key, as of `step`."""
+    rows = (row for row in read_rows(folder) if row.pop("step") <= step)
+    return {key: value for row in rows for key, value in row.items()}
+
+
 class MetricsLog:
     def __init__(self, folder: Path, resumed_at: int | None) -> None:
         """Rows after step `resumed_at` are dropped, since those steps will be taken again."""
@@ -55,6 +61,11 @@ class MetricsLog:
                 file.write(json_text({"step": step} | new) + "\n")
             self._note(step, new)
         return new
+
+    def amend(self, step: int, metrics: dict[str, float]) -> dict[str, float]:
+        """Do the same for a step that later rows have followed."""
+        had = {key for row in read_rows(self._path.parent) if row["step"] == step for key in row}
+        return self.add(step, {key: value for key, value in metrics.items() if key not in had})
 
     def sync(self) -> None:
         """Put the rows on disk, so that no checkpoint is ever ahead of them."""

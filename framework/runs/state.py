@@ -51,6 +51,8 @@ class Result:
     metrics: dict[str, float] = field(default_factory=dict)  # the latest value of each key
     error: str | None = None  # why it failed
     signal: int | None = None  # the pausing signal that it received
+    best_step: int | None = None  # with keep_best or patience; once finished, `metrics` are its
+    best_metric: str | None = None  # the key that chose it
 
 
 class RunFolder:
@@ -90,7 +92,8 @@ class RunFolder:
         scores = (x for key, x in metrics.items() if key.startswith("eval/") or key == "train/loss")
         if not all(map(math.isfinite, scores)):
             return None
-        return Result(self.path, "finished", record["step"], metrics)
+        best = {key: record.get(key) for key in ("best_step", "best_metric")}
+        return Result(self.path, "finished", record["step"], metrics, **best)
 
     def result_of(self, identity: Identity) -> Result | None:
         """Return the finished run's result, unless that was scored with other settings."""
@@ -126,6 +129,8 @@ class RunFolder:
             "steps": steps,
             "metrics": result.metrics,
         }
+        if result.best_step is not None:
+            record |= {"best_step": result.best_step, "best_metric": result.best_metric}
         notes: dict[str, Any] = {"error": result.error, "code_changes": code.changes(self.path)}
         notes["lost_files"] = lost_files(self.path)
         write_json(self.path / _RESULT, record | {key: x for key, x in notes.items() if x})

@@ -17,12 +17,13 @@ import safetensors.numpy
 from framework.architectures.transformer import TransformerArchitecture
 from framework.architectures.translator import CycleGANArchitecture
 from framework.config.bounds import Invalid, parse
+from framework.config.checks import check_checkpoint
 from framework.config.network import Architecture, ArchitectureSpec
 from framework.config.values import typed
 from framework.data.pixels.reading import PixelReading, stored_reading
 from framework.errors import UserError, check_format, listed
 from framework.files import read_json, write_bytes
-from framework.runs.checkpoints import DAMAGE, newest_first, read_checkpoint, step_of
+from framework.runs.checkpoints import DAMAGE, best_in, newest_first, read_checkpoint, step_of
 from framework.runs.locations import folder_of
 
 WEIGHTS_FILE = "weights.safetensors"
@@ -77,16 +78,21 @@ def save_weights(path: str | os.PathLike[str], weights: PortableWeights) -> None
     write_bytes(Path(path), safetensors.numpy.save(arrays, metadata))
 
 
-def read_weights(path_or_run_folder: str | os.PathLike[str]) -> PortableWeights:
-    """Read a weights file, a checkpoint, or the newest of those in a run folder.
+def read_weights(
+    path_or_run_folder: str | os.PathLike[str], checkpoint: str | int | None = None
+) -> PortableWeights:
+    """Read a weights file, a checkpoint, or a run: its final weights, or else its newest.
 
+    `checkpoint` takes others of a run: "best", "last", or those of a step.
     Nothing that the file names is imported, and nothing in the folder is changed.
     """
     path = Path(path_or_run_folder).expanduser()
     result = read_json(folder_of(path) / "result.json")
+    if checkpoint is not None:
+        path = _chosen(path, str(checkpoint), result)
     if path.is_dir():
         weights = _newest(path, result)
-    elif path.is_file() and step_of(path) is not None:
+    elif path.is_file() and (step_of(path) is not None or "checksum" in _description(path)):
         with _reading(path):
             weights = _from_checkpoint(path)
     else:
@@ -95,12 +101,48 @@ def read_weights(path_or_run_folder: str | os.PathLike[str]) -> PortableWeights:
         weights.step = result.get("step") if weights.step is None else weights.step
     if weights.step is not None:
         total = f" of {result['steps']}" if "steps" in result else ""
+        if weights.step == result.get("best_step"):
+            total += f", with the best {result['best_metric']}"
         weights.origin = f"step {weights.step}{total}, from {weights.origin}"
     return weights
 
 
 def tell_origin(weights: PortableWeights, setting: str = "Weights") -> None:
     _log.info("%s: %s", setting, weights.origin)
+
+
+def _chosen(folder: Path, checkpoint: str, result: Mapping[str, Any]) -> Path:
+    """Return the file that `checkpoint=` names, or the folder for its newest state."""
+    check_checkpoint(checkpoint)
+    if not folder.is_dir():
+        raise UserError(
+            f"checkpoint={checkpoint} chooses within a run's folder, and {folder} is none.\n"
+            "Give the folder, or leave out checkpoint."
+        )
+    finished, paths = result.get("status") == "finished", newest_first(folder)
+    saved = {step_of(path): path for path in paths}
+    if (file := folder / WEIGHTS_FILE).is_file():
+        saved[_description(file).get("step", result.get("step") if finished else None)] = file
+    steps = ", ".join(map(str, sorted(step for step in saved if step is not None))) or "none"
+    if checkpoint == "last" and not finished:
+        return folder
+    if checkpoint != "best":
+        step = result["step"] if checkpoint == "last" else int(checkpoint)
+    elif finished:  # a run of no steps has only one state
+        step = result.get("best_step", None if result["step"] else 0)
+    else:
+        step = next((best.step for best in map(best_in, paths) if best), None)
+    if step is None:
+        raise UserError(
+            f"checkpoint=best needs a run that has been evaluated with keep_best or patience, and "
+            f"{folder} has not.\nUse checkpoint=last, or one of its saved steps: {steps}."
+        )
+    if step not in saved:
+        raise UserError(
+            f"checkpoint={checkpoint}: {folder} has no weights of step {step}.\n"
+            f"Choose from its saved steps: {steps}. keep_checkpoints says how many a run keeps."
+        )
+    return saved[step]
 
 
 def _newest(folder: Path, result: Mapping[str, Any]) -> PortableWeights:
@@ -181,10 +223,12 @@ def _reading(path: Path) -> Iterator[None]:
         ) from error
 
 
-def weights_digest(path_or_run_folder: str | os.PathLike[str]) -> str:
+def weights_digest(
+    path_or_run_folder: str | os.PathLike[str], checkpoint: str | None = None
+) -> str:
     """Hash the arrays, so that the digest does not depend on the file's path."""
     digest = hashlib.sha256()
-    for name, array in sorted(read_weights(path_or_run_folder).arrays.items()):
+    for name, array in sorted(read_weights(path_or_run_folder, checkpoint).arrays.items()):
         digest.update(name.encode() + array.tobytes())
     return digest.hexdigest()[:16]
 

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from framework.arrays import under
 from framework.config.schema import Settings
-from framework.data.feed import Shard
+from framework.data.selection import as_trained
 from framework.engine_api.collectives import broadcast
 from framework.engine_api.loading import load_engine
 from framework.errors import NoSuchSplit, UserError, listed
@@ -14,7 +14,7 @@ from framework.evaluation.metrics import as_test_key
 from framework.machine.cluster import Rank
 from framework.reports.run_page import write_report
 from framework.runs import code
-from framework.runs.checkpoints import load_checkpoint
+from framework.runs.checkpoints import Checkpoint, load_best, load_checkpoint
 from framework.runs.folder import Result, RunFolder, SweepJob
 from framework.runs.gallery import Gallery
 from framework.runs.metrics import MetricsLog, read_rows
@@ -22,6 +22,7 @@ from framework.runs.weights import read_weights
 from framework.training.job import Job, prepare
 from framework.training.messages import silence_logging
 from framework.training.passes import run_passes
+from framework.training.scored_splits import can_be_scored
 from framework.training.trackers.delivery import TrackedRun
 
 _log = logging.getLogger(__name__)
@@ -30,13 +31,9 @@ _log = logging.getLogger(__name__)
 def has_test_split(settings: Settings, run: Path) -> bool:
     """Tell whether there is one to score. Those of ImageNet and of competitions have no labels."""
     try:
-        job = _on_test(settings, run)
+        return can_be_scored(_on_test(settings, run).workload)
     except NoSuchSplit:
         return False
-    if (feed := job.eval_feed()) is None or not job.workload.classes:
-        return feed is not None
-    (batch,) = feed.between(0, 1).batches(Shard(), threads=1, prefetch=0)
-    return bool((batch["label"][batch["mask"]] >= 0).any())
 
 
 def score_test(run: Path, settings: Settings, rank: Rank, sweep_job: SweepJob | None) -> Result:
@@ -55,7 +52,7 @@ def score_test(run: Path, settings: Settings, rank: Rank, sweep_job: SweepJob | 
     runner.load_weights(broadcast(process_group, lambda: read_weights(run).arrays))
     runner.start(job.schedule.steps)
     # It holds what a task keeps outside its network, such as a teacher.
-    checkpoint = broadcast(process_group, lambda: load_checkpoint(run))
+    checkpoint = broadcast(process_group, lambda: _kept_checkpoint(run))
     if checkpoint and checkpoint.training_state:
         runner.load_training_state(under("runner", checkpoint.training_state))
     passes = run_passes(job.workload, runner)
@@ -74,7 +71,13 @@ def score_test(run: Path, settings: Settings, rank: Rank, sweep_job: SweepJob | 
 
 def _on_test(settings: Settings, run: Path) -> Job:
     dataset = replace(settings.dataset, eval_split="test", from_run=str(run))
-    return prepare(replace(settings, dataset=dataset))
+    with as_trained(str(run)):
+        return prepare(replace(settings, dataset=dataset, keep_best=None, patience=None))
+
+
+def _kept_checkpoint(run: Path) -> Checkpoint | None:
+    last = load_checkpoint(run)
+    return load_best(run, last.best) if last and last.best else last
 
 
 def _store(
@@ -84,18 +87,20 @@ def _store(
     path, result = folder.path, folder.finished()
     assert result
     result = replace(result, metrics=result.metrics | scores)
-    MetricsLog(path, result.step).add(result.step, scores)
+    kept = result.step if result.best_step is None else result.best_step
+    steps = folder.identity()["steps"]
+    MetricsLog(path, result.step).add(kept, scores)
     write_report(
         path / "report.html",
         title=path.name,
-        result=vars(result) | {"steps": result.step},
+        result=vars(result) | {"steps": steps},
         rows=read_rows(path),
         settings_yaml=(path / "config.yaml").read_text("utf-8"),
-        figures=Gallery(path).selection(),
+        figures=Gallery(path).selection(until=kept),
     )
-    folder.write_result(result, result.step)
+    folder.write_result(result, steps)
     tracked = TrackedRun(settings, folder)
     tracked.open(result.step, group)
-    tracked.tracker.log(result.step, scores)
+    tracked.tracker.log(kept, scores)
     tracked.finish(result.step)
     return result

@@ -3,6 +3,7 @@
 import json
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from pathlib import Path
 
 from framework.config.checks import check_settings
@@ -25,8 +26,10 @@ from framework.runs.identity import (
 )
 from framework.runs.rescoring import lacks_baseline
 from framework.runs.state import RunFolder
-from framework.targets import locate
 from framework.training.accumulation import resolve_accumulate
+from framework.training.best import check_metric
+from framework.training.intervals import eval_interval
+from framework.training.scored_splits import EVAL_DATA, is_on_test, open_workloads
 from framework.workloads.base import Workload
 
 _RESIDENT_BYTES = 2**31  # a limit that leaves most of any current GPU to the network
@@ -36,6 +39,23 @@ _RESIDENT_BYTES = 2**31  # a limit that leaves most of any current GPU to the ne
 class Job:
     settings: Settings
     workload: Workload
+    selection: Workload | None = None  # evaluated on a part cut from training, to choose a step
+    test: Workload | None = None  # evaluated on the test split, for the step that was chosen
+
+    @cached_property
+    def eval_every(self) -> int:
+        """Return the steps between two evaluations, or 0 if there is only the last one."""
+        settings, workload = self.settings, self.selection or self.workload
+        if not workload.eval_feeds():
+            return 0
+        if settings.eval_every is not None:
+            return settings.eval_every
+        return eval_interval(self.schedule.steps, workload.evaluation_cost(), settings.chooses)
+
+    @property
+    def spares_test(self) -> bool:
+        """Tell whether those evaluations are left out, as nobody asked for them on a test split."""
+        return self.settings.eval_every is None and is_on_test(self.selection or self.workload)
 
     @property
     def schedule(self) -> Schedule:
@@ -65,13 +85,18 @@ def prepare(settings: Settings, replicas: int | None = None) -> Job:
     """Open the data, and check the settings against it. A TPU's `replicas` are not in those."""
     stay_offline()
     check_settings(settings)
+    check_metric(settings)
     replicas = replicas or (settings.hardware.devices or 1) * (settings.hardware.nodes or 1)
     settings = resolve_accumulate(settings, replicas)
-    workload: Workload = locate(settings.task.workload, "task.workload")(settings)
-    feeds = [workload.train_feed(0, workload.schedule.steps), *workload.eval_feeds().values()]
-    settings = workload.settings
+    workloads = open_workloads(settings)
+    settings = workloads.main.settings
+    feeds = [workloads.main.train_feed(0, workloads.main.schedule.steps)]
+    feeds += [feed for each in workloads if each for feed in each.eval_feeds().values()]
     release_freed_memory()  # from listing and dividing the data
-    return Job(replace(settings, loader=choose_loader(settings, feeds)), workload)
+    job = Job(replace(settings, loader=choose_loader(settings, feeds)), *workloads)
+    if settings.chooses:  # its weights depend on the interval, so its settings keep that
+        job = replace(job, settings=replace(job.settings, eval_every=job.eval_every))
+    return job
 
 
 def choose_loader(settings: Settings, feeds: Sequence[Stream]) -> LoaderSettings:
@@ -106,9 +131,22 @@ def identify(job: Job, with_weights: bool = True) -> Identity:
     identity = (
         settings_identity(job.settings) | {"steps": job.schedule.steps} | job.workload.identity()
     )
+    if job.settings.chooses:
+        identity |= _choice_identity(job)
     if with_weights:
         identity |= job.workload.weights_identity()
     return json.loads(json.dumps(identity))  # as it reads back from the run folder
+
+
+def _choice_identity(job: Job) -> Identity:
+    dataset, identity = job.settings.dataset, Identity(eval_every=job.eval_every)
+    # files.npz does not list these splits, so a file that they have lost must not count.
+    run = dataset.from_run if dataset.skip_broken else None
+    stored = RunFolder(Path(run).expanduser()).identity() if run else {}
+    for key, workload in (("selection split", job.selection), ("test split", job.test)):
+        if workload:
+            identity[key] = stored.get(key) or workload.identity()[EVAL_DATA]
+    return identity
 
 
 def identify_stored(job: Job) -> Identity:

@@ -5,7 +5,6 @@ import math
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from dataclasses import replace
-from functools import partial
 
 import numpy as np
 
@@ -14,16 +13,18 @@ from framework.engine_api.collectives import any_signal, broadcast
 from framework.engine_api.protocol import ProcessGroup, Runner
 from framework.errors import BrokenBatch, OutOfMemory, UserError, out_of_memory
 from framework.machine.signals import PauseRequest
-from framework.runs.checkpoints import Checkpoint
+from framework.runs.checkpoints import Best, Checkpoint
 from framework.runs.folder import Result
 from framework.training.accumulation import accumulate_to_try
 from framework.training.averaging import WeightAverage
+from framework.training.best import better_of, watched_metric
 from framework.training.job import Job
 from framework.training.lost_files import Skipper
 from framework.training.pacing import CallLength
-from framework.training.passes import Passes, run_passes
 from framework.training.recorder import Recorder
+from framework.training.scoring import Scorer
 from framework.training.starting import start_afresh
+from framework.training.validation_messages import describe_evaluation
 
 _FEWEST_STEPS_BETWEEN_CHECKPOINTS = 100  # by default; tiny datasets have tiny epochs
 _DIVERGED_ADVICE = "Try a lower optimizer.lr."
@@ -53,7 +54,11 @@ class Training:
         self._average = WeightAverage(job.schedule)
         self._call = CallLength(settings.hardware.steps_per_call or 1, process_group)
         self._skipper = Skipper(job, process_group, recorder.lost_files if recorder else None)
+        self._scorer = Scorer(job, runner, process_group, recorder, self._skipper)
         self._baseline_weights: Arrays | None = None  # until they are scored
+        self._metric: str | None = None  # that chooses
+        self._best: Best | None = None
+        self._out_of_patience = False
         self._step = 0
         self._saved_step: int | None = None
         self._signal: int | None = None
@@ -81,7 +86,7 @@ class Training:
 
     def _run(self) -> Result:
         self._restore()
-        if self._step < self._stop and not self._signalled():
+        if self._goes_on() and not self._signalled():
             if self._recorder:
                 self._recorder.start_progress(self._step)
             self._call.begin()
@@ -93,30 +98,33 @@ class Training:
         self._save()
         if self._failure:
             return self._end("failed")
-        weights = self._average.at(self._step, self._runner.weights())
-        if self._recorder:
-            self._recorder.save_weights(weights)
-        if self._step == self._steps:
-            self._evaluate(final=True)
+        if self._job.settings.chooses and self._step == self._steps:
+            self._validate()
+        done = self._step == self._steps or self._out_of_patience
+        if done and not self._broken:
+            self._conclude()
+        elif self._recorder:
+            self._recorder.save_weights(self._trained_weights(), self._step)
         if self._failure:
             return self._end("failed")
         if self._broken:
             raise UserError(f"{self._broken}\n{self._resume_advice()}") from self._broken
-        if self._step < self._steps:
+        if not done:
             return replace(self._end("paused"), signal=self._signal)
         return replace(self._end("finished"), signal=self._pause.signal)  # which ends a sweep
 
     def _fit(self) -> None:
-        if self._step < self._stop and not (self._failure or self._broken or self._signal):
+        if self._goes_on() and not self._signal:
             self._runner.fit(self._job.workload.train_feed(self._step, self._stop), self)
 
-    def _passes(self) -> Passes:
-        passes = partial(run_passes, self._job.workload, self._runner)
-        return self._skipper.attempt(passes, lambda: self._step)
+    def _goes_on(self) -> bool:
+        stopped = self._failure or self._broken or self._out_of_patience
+        return self._step < self._stop and not stopped
 
     def span(self) -> int:
-        settings = self._job.settings
-        intervals = filter(None, (self._checkpoint_every, settings.eval_every, self._average.every))
+        intervals = filter(
+            None, (self._checkpoint_every, self._job.eval_every, self._average.every)
+        )
         distances = [every - self._step % every for every in intervals]
         return min(self._call.steps, self._stop - self._step, *distances)
 
@@ -134,15 +142,13 @@ class Training:
         self._average.update(self._step, self._runner.weights)
         if self._step == self._steps:
             return False  # `run` saves before it evaluates, so that a failure there loses nothing
-        eval_every = self._job.settings.eval_every
         with self._paused():
-            if eval_every and self._step % eval_every == 0:
-                self._evaluate(final=False)
+            if self._evaluation_is_due():
+                self._validate()
             if self._step % self._checkpoint_every == 0:
                 self._save()
         self._call.begin()
-        stopped = self._failure or self._broken
-        return self._step < self._stop and not stopped and not self._signalled()
+        return self._goes_on() and not self._signalled()
 
     def catch_signals(self) -> None:
         self._pause.listen()
@@ -170,6 +176,7 @@ class Training:
         lr = self._job.schedule.learning_rate(self._step)
         self._step += 1
         due = self._step % self._job.settings.log_every == 0 or self._step in (1, self._steps)
+        due |= self._job.settings.chooses and self._evaluation_is_due()  # the result may need it
         if self._recorder and due:
             self._recorder.log(self._step, row | {"train/learning_rate": lr})
 
@@ -190,12 +197,35 @@ class Training:
             if checkpoint or self._runner.task.extras:  # a teacher, which may infer, would move on
                 self._score_baseline()
         if checkpoint:
-            self._runner.load_weights(checkpoint.weights)
-            self._runner.start(checkpoint.step)
-            if checkpoint.training_state:  # a finished run may have only its weights left
-                self._runner.load_training_state(under("runner", checkpoint.training_state))
-            self._average.arrays = under("average", checkpoint.training_state)
+            self._load(checkpoint)
             self._step = self._saved_step = checkpoint.step
+            self._best = checkpoint.best
+        if self._job.settings.chooses:
+            self._begin_choosing()
+
+    def _load(self, checkpoint: Checkpoint) -> None:
+        self._runner.load_weights(checkpoint.weights)
+        self._runner.start(checkpoint.step)
+        if checkpoint.training_state:  # a finished run may have only its weights left
+            self._runner.load_training_state(under("runner", checkpoint.training_state))
+        self._average.arrays = under("average", checkpoint.training_state)
+
+    def _begin_choosing(self) -> None:
+        """Settle the metric before any step, and repeat the evaluation of a checkpoint's step.
+
+        A broken file may have cut that short, or it may have been the one that ends the run.
+        """
+        job = self._job
+        self._metric = self._best.metric if self._best else None
+        if self._metric is None:
+            with self._catching_broken_batch():
+                # Only a final evaluation tells which score is the headline.
+                if keys := self._scorer.keys(self._step, final=not job.settings.best_metric):
+                    self._metric = watched_metric(job.settings, keys)
+        # Starting weights that were fitted to the data are a model, and may stay the best.
+        is_candidate = self._step or job.workload.fitting_feeds()
+        if is_candidate and self._step < self._steps and self._evaluation_is_due():
+            self._validate()
 
     def _score_baseline(self) -> None:
         """Score the starting weights, which is slow, once a step has shown that the batch fits."""
@@ -204,7 +234,7 @@ class Training:
             return
         try:
             with self._weights(start):
-                outputs, not_finite = self._passes()
+                outputs, not_finite = self._scorer.passes(self._job.workload, self._step)
         except BrokenBatch as error:  # not one to save at: the run would never get its baseline
             raise UserError(str(error)) from error
 
@@ -214,14 +244,14 @@ class Training:
 
         broadcast(self._process_group, record)
 
-    def _save(self) -> None:
-        if self._failure or self._step == self._saved_step:
+    def _save(self, again: bool = False) -> None:
+        if self._failure or (self._step == self._saved_step and not again):
             return
         owners = {"runner": self._runner.training_state(), "average": self._average.arrays}
         state = {f"{owner}/{key}": x for owner, own in owners.items() for key, x in own.items()}
         if self._average.arrays:  # for a command that reads the average from the checkpoint
             state["average_pending_share"] = np.array(self._average.pending_share(self._step))
-        checkpoint = Checkpoint(self._step, self._runner.weights(), state)
+        checkpoint = Checkpoint(self._step, self._runner.weights(), state, self._best)
         arrays = checkpoint.weights | checkpoint.training_state
         # A finite loss says nothing about the update that followed it.
         if broken := [name for name, array in arrays.items() if not np.isfinite(array).all()]:
@@ -239,30 +269,56 @@ class Training:
         )
         self._failure = f"{cause}, so the run has stopped. {kept}\n{_DIVERGED_ADVICE}"
 
-    def _evaluate(self, final: bool) -> None:
-        """Score the run. Numbers that are not finite fail it only at its end, as it may recover."""
-        average = self._average.arrays and self._average.at(self._step, self._runner.weights())
-        fault = None
-        with self._weights(average), self._catching_broken_batch():
-            passes = self._passes()
-            if passes.outputs:
-                fault = broadcast(self._process_group, lambda: self._score(passes, final))
-        if fault:
-            cause = f"The evaluation at step {self._step} gave {fault} that are not finite"
-            if final:
-                self._failure = f"{cause}, so the run has failed.\n{_DIVERGED_ADVICE}"
-            else:
-                _log.warning("%s.", cause)
+    def _evaluation_is_due(self) -> bool:
+        return bool(self._job.eval_every) and self._step % self._job.eval_every == 0
 
-    def _score(self, passes: Passes, final: bool) -> str | None:
-        """Record the scores, and name what is not finite."""
-        if passes.not_finite:
-            return f"outputs ({', '.join(passes.not_finite)})"
-        metrics, figures = self._job.workload.evaluate(passes.outputs, self._runner, final)
-        self._rank0_recorder().log(self._step, metrics)
-        self._rank0_recorder().show(self._step, figures)
-        broken = [key for key, value in metrics.items() if not math.isfinite(value)]
-        return f"scores ({', '.join(broken)})" if broken else None
+    def _trained_weights(self) -> Arrays:
+        return self._average.at(self._step, self._runner.weights())
+
+    def _validate(self) -> None:
+        """Evaluate on the way. Numbers that are not finite only warn, as the run may recover."""
+        job, step, scores = self._job, self._step, None
+        average = self._average.arrays and self._trained_weights()
+        with self._weights(average), self._catching_broken_batch():
+            if job.spares_test:
+                self._scorer.show_progress(step)
+            else:
+                scores = self._scorer.validate(step)
+        if scores is None:
+            return
+        if job.settings.chooses:
+            self._choose(scores.metrics)
+        if scores.fault:
+            _log.warning("%s.", scores.fault)
+        else:
+            _log.info("%s", describe_evaluation(job, step, scores.metrics, self._best))
+
+    def _choose(self, metrics: dict[str, float]) -> None:
+        """Save a new best step. The steps since the best one are all that patience counts."""
+        settings, before = self._job.settings, self._best
+        if metrics:
+            self._metric = self._metric or watched_metric(settings, metrics)
+            self._best = better_of(before, self._metric, self._step, metrics, settings)
+        if self._best != before:
+            self._save(again=True)
+        if settings.patience and self._best:
+            waited = (self._step - self._best.step) // self._job.eval_every
+            self._out_of_patience = waited >= settings.patience
+
+    def _conclude(self) -> None:
+        """Write and score the weights that the run keeps: the best ones, or else the last."""
+        best, step = self._best, self._step
+        if best and best.step != step:
+            self._load(
+                broadcast(self._process_group, lambda: self._rank0_recorder().best_checkpoint())
+            )
+            step = best.step
+        weights = self._average.at(step, self._runner.weights())
+        if self._recorder:
+            self._recorder.save_weights(weights, step)
+        with self._weights(self._average.arrays and weights), self._catching_broken_batch():
+            if fault := self._scorer.conclude(step):
+                self._failure = f"{fault}, so the run has failed.\n{_DIVERGED_ADVICE}"
 
     @contextmanager
     def _weights(self, arrays: Arrays) -> Iterator[None]:

@@ -13,6 +13,7 @@ from framework.runs.environment import tandem_changed
 from framework.runs.skipped import lost_files
 from framework.runs.state import Result
 from framework.runs.stored import resume_command
+from framework.training.best import describe_kept
 from framework.training.progress import BarSafeHandler
 
 _log = logging.getLogger("framework")
@@ -92,12 +93,15 @@ def tell_finished_earlier(result: Result) -> None:
         return
     if tandem_changed(result.folder):
         _log.warning("It was made by another version of Tandem, whose code may score otherwise.")
+    tell(describe_kept(result))
     _tell_result(result)
 
 
 def tell_ending(result: Result, steps: int, *, same_command: bool, in_sweep: bool) -> None:
     """`same_command` tells whether repeating the command would find this run again."""
-    if result.status == "finished":
+    if result.status == "finished" and result.step < steps:
+        _log.info("Finished early, at step %d of %d: patience has run out.", result.step, steps)
+    elif result.status == "finished":
         _log.info("Finished %d steps.", steps)
     elif result.status == "failed":
         _log.error("%s", result.error)
@@ -111,6 +115,7 @@ def tell_ending(result: Result, steps: int, *, same_command: bool, in_sweep: boo
         else:
             advice = f" To continue the run:\n  {resume_command(result.folder)}"
         _log.info("Paused by %s at step %d of %d.%s", cause, result.step, steps, advice)
+    tell(describe_kept(result))
     _tell_result(result)
 
 

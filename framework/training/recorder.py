@@ -11,16 +11,18 @@ import yaml
 from framework.arrays import Arrays
 from framework.errors import UserError, listed
 from framework.evaluation.figures import Figure
+from framework.evaluation.metrics import as_selection_key
 from framework.files import write_bytes, write_text
 from framework.reports.run_page import write_report
-from framework.runs.checkpoints import Checkpoint, load_checkpoint, save_checkpoint
+from framework.runs.checkpoints import Checkpoint, load_best, load_checkpoint, save_checkpoint
 from framework.runs.code import CodeLog
 from framework.runs.derived import has_records, write_records
 from framework.runs.environment import record_environment, tandem_changed
 from framework.runs.folder import Result, RunFolder, takes_records
 from framework.runs.gallery import Gallery
+from framework.runs.lineage import source_runs
 from framework.runs.locations import saved_config
-from framework.runs.metrics import MetricsLog, read_rows
+from framework.runs.metrics import MetricsLog, metrics_at, read_rows
 from framework.runs.rescoring import lacks_baseline
 from framework.runs.stored import stored_value
 from framework.runs.weights import (
@@ -35,6 +37,7 @@ from framework.training.job import Job
 from framework.training.lost_files import LossLog
 from framework.training.progress import Progress
 from framework.training.trackers.delivery import TrackedRun
+from framework.training.validation_messages import describe_plan
 
 _log = logging.getLogger(__name__)
 
@@ -45,6 +48,10 @@ class Recorder:
         self._job, self._folder, self._path = job, folder, folder.path
         self._checkpoint = load_checkpoint(self._path)
         self._saved_step = self._checkpoint.step if self._checkpoint else None
+        self._best = self._checkpoint.best if self._checkpoint else None
+        if self._best:
+            self.best_checkpoint()  # if it is lost, no step is worth taking
+        self._final_scores: dict[str, float] = {}  # of the best step
         self._code = CodeLog(self._path, self._saved_step, job.settings)
         self._note_first_code()
         self._metrics = MetricsLog(self._path, self._saved_step)
@@ -72,6 +79,10 @@ class Recorder:
         """Hand over the checkpoint to resume from, so that its memory can be freed."""
         checkpoint, self._checkpoint = self._checkpoint, None
         return checkpoint
+
+    def best_checkpoint(self) -> Checkpoint:
+        assert self._best
+        return load_best(self._path, self._best)
 
     def begin(self, devices: list[str], group: str | None) -> None:
         step = self._saved_step or 0
@@ -107,6 +118,11 @@ class Recorder:
         speed = self._progress.speed() if self._progress and "train/loss" in new else {}
         self._tracked.tracker.log(step, new | speed)
 
+    def log_final(self, step: int, metrics: dict[str, float]) -> None:
+        """Take the scores of the step that the run keeps, which may be an earlier one."""
+        self._final_scores |= metrics
+        self._tracked.tracker.log(step, self._metrics.amend(step, metrics))
+
     def show(self, step: int, figures: Sequence[Figure]) -> None:
         self._gallery.add(step, figures)
         self._tracked.tracker.show(step, figures)
@@ -117,14 +133,14 @@ class Recorder:
         workload = self._job.workload
         network = describe_network(workload.architecture, workload.preprocessing, workload.classes)
         save_checkpoint(self._path, checkpoint, self._job.settings.keep_checkpoints, network)
-        self._saved_step = checkpoint.step
+        self._saved_step, self._best = checkpoint.step, checkpoint.best
         self._tracked.reached(checkpoint.step)
         self._mark("running")
 
-    def save_weights(self, arrays: Arrays) -> None:
+    def save_weights(self, arrays: Arrays, step: int) -> None:
         workload = self._job.workload
         network = workload.architecture, workload.preprocessing, workload.classes
-        weights = PortableWeights(arrays, *network, step=self._saved_step)
+        weights = PortableWeights(arrays, *network, step=step)
         save_weights(self._path / WEIGHTS_FILE, weights)
 
     def end(self, status: str, step: int, error: str | None = None) -> Result:
@@ -132,7 +148,7 @@ class Recorder:
         self.stop_progress()
         if status == "finished":
             self._code.write()
-        result = Result(self._path, status, step, self._metrics.latest, error)
+        result = self._result(status, step, error)
         steps = self._job.schedule.steps
         write_report(
             self._path / "report.html",
@@ -140,7 +156,9 @@ class Recorder:
             result=asdict(result) | {"steps": steps},
             rows=read_rows(self._path),
             settings_yaml=self._config_yaml,
-            figures=self._gallery.selection(),
+            figures=self._gallery.selection(
+                until=result.best_step if status == "finished" else None
+            ),
         )
         self._folder.write_result(result, steps)
         if status == "finished":
@@ -178,18 +196,25 @@ class Recorder:
             self._code.write()
 
     def _mark(self, status: str, error: str | None = None) -> None:
-        result = Result(self._path, status, self._saved_step or 0, self._metrics.latest, error)
+        result = self._result(status, self._saved_step or 0, error)
         self._folder.write_result(result, self._job.schedule.steps)
+
+    def _result(self, status: str, step: int, error: str | None) -> Result:
+        metrics, best = self._metrics.latest, self._best
+        if best is None:
+            return Result(self._path, status, step, metrics, error)
+        if status == "finished":
+            metrics = metrics_at(self._path, best.step) | self._final_scores
+        key = as_selection_key(best.metric) if self._job.selection else best.metric
+        return Result(self._path, status, step, metrics, error, None, best.step, key)
 
     def _announce(self) -> None:
         settings, steps = self._job.settings, self._job.schedule.steps
         if self._saved_step is None:
             _log.info("Starting a run of %d steps in %s", steps, self._path)
-            sources = {"init_from": settings.init_from}
-            sources["task.teacher"] = getattr(settings.task, "teacher", None)
-            for key, run in sources.items():
-                if run:
-                    tell_origin(read_weights(run), key)
+            for key, run in source_runs(settings).items():
+                checkpoint = settings.checkpoint if key == "init_from" else None
+                tell_origin(read_weights(run, checkpoint), key)
         else:
             _log.info("Resuming from step %d of %d in %s", self._saved_step, steps, self._path)
             if self._code.edited:
@@ -206,7 +231,7 @@ class Recorder:
             "Data: %s, %s training examples; evaluating on %s",
             *(settings.dataset.name, f"{sizes.train:,}", held_out),
         )
-        for line in self._job.workload.understood:
+        for line in (*self._job.workload.understood, *describe_plan(self._job)):
             _log.info("  %s", line)
         hardware = settings.hardware
         replicas = f" x {hardware.devices * (hardware.nodes or 1)}" if hardware.devices else ""

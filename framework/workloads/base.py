@@ -1,5 +1,6 @@
 """What a run asks of the class that `task.workload` names."""
 
+import math
 from abc import ABC, abstractmethod
 from collections.abc import Collection, Mapping, Sequence
 from pathlib import Path
@@ -19,6 +20,9 @@ from framework.engine_api.protocol import Runner
 from framework.evaluation.figures import Figure
 from framework.runs.identity import INIT_KEY
 from framework.runs.weights import check_arrays, read_weights, weights_digest
+
+FORWARD_SHARE = 1 / 3  # of a training step's work; the backward pass has the rest
+_EVALUATION_OVERHEAD = 2  # steps, for starting loaders and for scoring
 
 
 class SplitSizes(NamedTuple):
@@ -62,8 +66,8 @@ class Workload(ABC):
 
     def weights_identity(self) -> dict[str, Any]:
         """Return the part of the identity that comes from files which only rank 0 needs."""
-        source = self.settings.init_from
-        return {INIT_KEY: self.init_digest or weights_digest(source)} if source else {}
+        source, checkpoint = self.settings.init_from, self.settings.checkpoint
+        return {INIT_KEY: self.init_digest or weights_digest(source, checkpoint)} if source else {}
 
     def network_source(self) -> str | None:
         """Return `init_from`. Once that is gone, the run itself has what it took of the network."""
@@ -76,6 +80,15 @@ class Workload(ABC):
     @abstractmethod
     def eval_feeds(self) -> dict[str, Stream]:
         """Return the passes that scoring needs. That over the evaluation split is `eval`."""
+
+    def evaluation_cost(self) -> float:
+        """Return about how many training steps take as long as an evaluation."""
+        pixels = sum(len(feed) * _pixels(feed) for feed in self.eval_feeds().values())
+        return _EVALUATION_OVERHEAD + self.forward_share() * pixels / _pixels(self.train_feed(0, 1))
+
+    def forward_share(self) -> float:
+        """Return what a pixel costs in an evaluation, as a share of its cost in training."""
+        return FORWARD_SHARE
 
     def sources(self) -> Mapping[str, Source]:
         """Return the images that its feeds read now, if `dataset.skip_broken` can apply."""
@@ -94,7 +107,7 @@ class Workload(ABC):
         source = self.settings.init_from
         if not source:
             return None
-        arrays = read_weights(source).arrays
+        arrays = read_weights(source, self.settings.checkpoint).arrays
         shapes = {name: array.shape for name, array in fresh.items()}
         check_arrays(shapes, arrays, f"The weights of init_from={source}")
         return arrays
@@ -119,6 +132,10 @@ class Workload(ABC):
     def evaluate(self, outputs: dict[str, Arrays], runner: Runner, final: bool) -> Evaluation:
         """Score the outputs on rank 0. It may use `runner.weights()`, but no collective."""
 
+    def progress_figures(self, runner: Runner) -> Sequence[Figure]:
+        """Show training examples, in place of an evaluation that would be of the test split."""
+        return ()
+
     def input_figures(self) -> Sequence[Figure]:
         """Return pictures or tables of the network's inputs, for the report."""
         return ()
@@ -130,3 +147,9 @@ class Workload(ABC):
     def advice(self, folder: Path) -> list[str]:
         """Return lines that tell the user what to try with the finished run."""
         return []
+
+
+def _pixels(feed: Stream) -> int:
+    """Count the values in a batch's images, of all views."""
+    shapes = (column.shape for column in feed.columns(1).values())
+    return sum(math.prod(side or 1 for side in shape) for shape in shapes if len(shape) > 3)

@@ -17,7 +17,7 @@ from framework.engine_api.loading import load_engine
 from framework.errors import RunError, UserError
 from framework.machine.cluster import inherited_rank
 from framework.runs.checkpoints import Checkpoint
-from framework.training import loop
+from framework.training import scoring
 from framework.workloads.contrastive.workload import Contrastive
 from tests.launching import (
     ENGINES,
@@ -90,14 +90,14 @@ def test_a_runs_scoring_may_outlast_the_timeout(tmp_path):
 def run_with_slow_scoring():
     """The timeout becomes short at the first scoring, since starting takes the ranks a while."""
     sharing._HEARTBEAT_SECONDS = 0.1
-    infer, knn = loop.run_passes, Contrastive._knn
+    infer, knn = scoring.run_passes, Contrastive._knn
 
     def infer_and_time_the_wait(workload, runner):
         outputs = infer(workload, runner)
         runner._process_group._control.set_timeout(timedelta(seconds=TIMEOUT))
         return outputs
 
-    loop.run_passes = infer_and_time_the_wait
+    scoring.run_passes = infer_and_time_the_wait
     Contrastive._knn = lambda *given: time.sleep(TIMEOUT + 1) or knn(*given)
     overrides = [*TINY, ONE_LAYER.format(engine="lightning"), "steps=1", "run_dir=run"]
     framework.run(framework.compose("simclr", overrides))

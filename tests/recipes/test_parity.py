@@ -34,6 +34,11 @@ GRADIENT = (
     *("optimizer=sgd", "optimizer.lr_scaling=none", f"optimizer.lr={RATE}", "steps=1"),
     *("optimizer.nesterov=false", "optimizer.warmup_epochs=0", "dataset.eval_split=none"),
 )
+# By recipe. Turning the direction round makes an early step the best, and lets patience run out.
+CHOOSING = {
+    "classify": ("keep_best=top1", "+task.metrics={eval/top1:minimize}"),
+    "seq2seq": ("keep_best=perplexity", "+task.metrics={eval/perplexity:maximize}"),
+}
 
 
 class Setup(NamedTuple):
@@ -82,6 +87,8 @@ class Runs:
         shared += [f"engine={setup.engine}", f"hardware.devices={setup.devices}"]
         named = {"gradient": (*GRADIENT, *case.gradient)}
         named |= {name: ("precision=float64", "steps=10", *x) for name, x in case.variants.items()}
+        if choice := CHOOSING.get(case.recipe):
+            named["best"] = ("precision=float64", "steps=10", "eval_every=2", "patience=2", *choice)
         for name, overrides in named.items():
             yield [*shared, *overrides, f"run_dir={setup}/{case}/{name}"]
         if case is SIMCLR:
@@ -162,6 +169,16 @@ def test_those_steps_move_every_weight_by_more_than_the_tolerance(runs, case, va
     before, after = weights(runs.start(case)), weights(runs.folder(case, REFERENCE, variant))
     still = [name for name in before if np.abs(after[name] - before[name]).max() <= 1e-4]
     assert [name for name in still if not re.search(case.inert, name)] == []
+
+
+@pytest.mark.parametrize(("case", "setup"), [x for x in PAIRS if x[0].recipe in CHOOSING], ids=str)
+def test_the_same_step_is_kept_and_the_run_stops_at_the_same_step(runs, case, setup):
+    folder, reference = (runs.folder(case, x, "best") for x in (setup, REFERENCE))
+    ours, theirs = result(folder), result(reference)
+    assert ours.pop("metrics") == pytest.approx(theirs.pop("metrics"), abs=1e-6)
+    assert ours == theirs and ours["best_step"] < ours["step"] < 10
+    for name, array in weights(reference).items():
+        np.testing.assert_allclose(weights(folder)[name], array, atol=1e-6, rtol=0)
 
 
 @pytest.mark.parametrize("case", [SIMCLR], ids=str)

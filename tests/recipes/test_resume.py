@@ -100,6 +100,33 @@ def test_every_recipe_resumes_bit_for_bit_after_sigkill_during_a_save(case, engi
     assert not list(folder.rglob("*.partial"))
 
 
+def choosing_runs():
+    """The loop is shared, so one recipe shows what an engine adds to it."""
+    for case in all_cases():
+        for engine in ENGINES:
+            rare = engine == "tensorflow" and case.recipe != "classify"
+            marks = [pytest.mark.exhaustive] * rare
+            yield pytest.param(case, engine, marks=marks, id=f"{case}-{engine}")
+
+
+@pytest.mark.parametrize(("case", "chosen_engine"), choosing_runs())
+def test_the_best_step_and_patience_survive_sigkill(case, chosen_engine, tmp_path):
+    command = [case.recipe, *case.tiny, *case.stateful, f"engine={chosen_engine}", "steps=24"]
+    command += ["dataset.eval_split='validation[:9]'", "patience=4", "eval_every=3"]
+    command += [f"checkpoint_every={EVERY}", "keep_checkpoints=1"]
+    killer = (sys.executable, "-m", "tests.recipes.killed", str(2 * EVERY))
+    options = {"cwd": tmp_path, "warm": chosen_engine}
+    run(*command, "run_dir=killed", command=killer, status=-signal.SIGKILL, **options)
+    both = [[*command, f"run_dir={name}"] for name in ("killed", "unbroken")]
+    assert "Resuming from step" in run(command=many_runs.command(both), **options).stdout
+    assert_same_bits(tmp_path / "killed", tmp_path / "unbroken")
+    record = result(tmp_path / "killed")
+    key, best = record["best_metric"], record["best_step"]
+    assert series(tmp_path / "killed", key) == series(tmp_path / "unbroken", key)
+    assert record["metrics"][key] == series(tmp_path / "killed", key)[best]
+    assert (record["status"], record["step"]) == ("finished", min(24, best + 4 * 3))
+
+
 def test_the_fault_script_in_short(tmp_path):
     case = next(case for case in all_cases() if case.recipe == "seq2seq")
     assert len(survive(case, "lightning", kills=2, seed=0, cwd=tmp_path, warm=True).steps) == 2

@@ -16,7 +16,7 @@ def test_the_newest_comes_back_whole_and_old_ones_go(tmp_path):
     assert load_checkpoint(tmp_path) is None
     paths = [save(tmp_path, step) for step in (9, 10, 11)]
     assert sorted((tmp_path / "checkpoints").iterdir()) == paths[1:]
-    step, weights, state = load_checkpoint(tmp_path)
+    step, weights, state, _ = load_checkpoint(tmp_path)
     assert (step, state["main/step"].shape, int(state["main/step"])) == (11, (), 11)
     np.testing.assert_array_equal(weights["w"], [[11, 14], [12, 15], [13, 16]])
 

@@ -89,3 +89,16 @@ def test_a_killed_run_is_used_as_if_it_had_paused_at_its_last_checkpoint(
     shutil.copytree("killed", "never_paused", ignore=shutil.ignore_patterns("weights.*"))
     started = train("init_from=never_paused", "run_dir=next", "stop_after=0")
     np.testing.assert_equal(weights(started.folder), expected)
+
+
+def test_checkpoint_chooses_a_step_and_a_refusal_lists_those_that_are_saved(tmp_path):
+    for step in (2, 4):
+        checkpoint(tmp_path, step)
+    pause(tmp_path, 3)
+    chosen = [read_weights(tmp_path, each).arrays["w"][0] for each in (2, "3", "last")]
+    assert chosen == [2, 3, 4]
+    for missing in ("best", 5):
+        with pytest.raises(UserError, match=f"checkpoint={missing}.*\n.*2, 3, 4"):
+            read_weights(tmp_path, missing)
+    with pytest.raises(UserError, match="checkpoint=2"):
+        read_weights(tmp_path / "weights.safetensors", 2)

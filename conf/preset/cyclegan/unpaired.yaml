@@ -9,5 +9,4 @@ defaults:
 image_size: 256
 batch_size: 1
 epochs: 200
-eval_every: 5000
 log_every: 100

@@ -8,9 +8,10 @@ from omegaconf import DictConfig
 
 from framework.cli.sweeps.job import JobOutcome
 from framework.cli.sweeps.plugins import chosen_direction
+from framework.config.schema import AUTO
 from framework.config.values import check_choice, require
 from framework.errors import UserError
-from framework.evaluation.metrics import direction_of, unknown_direction
+from framework.evaluation.metrics import describe, direction_of, headline_metrics, unknown_direction
 
 _DIRECTIONS = ("maximize", "minimize")
 
@@ -37,16 +38,32 @@ class Goal(NamedTuple):
 
     def directed(self, declared: Mapping[str, str]) -> Self:
         """Take a missing direction from a task's `metrics` or from Tandem's, or else refuse."""
-        if self.direction or not self.metric:
+        if self.direction or self.metric in (None, "", AUTO):
             return self
-        if (direction := direction_of(self.metric, declared)) is None:
-            raise unknown_direction(self.metric, "sweep.direction")
+        if (direction := direction_of(str(self.metric), declared)) is None:
+            raise unknown_direction(str(self.metric), "sweep.direction")
         check_choice(f"task.metrics.{self.metric}", direction, _DIRECTIONS)
         return self._replace(direction=direction)
 
+    def key_among(self, metrics: Mapping[str, float]) -> str | None:
+        """Return the metric's key, if a job has it. `auto` is its headline score."""
+        if self.metric != AUTO:
+            return self.metric if self.metric in metrics else None
+        scores = (key for key in headline_metrics(metrics) if key.startswith("eval/"))
+        return next(
+            (key for key in scores if describe(key).direction and describe(key).ranks), None
+        )
+
+    @property
+    def search_direction(self) -> str | None:
+        return self.direction or ("maximize" if self.metric == AUTO else None)
+
     def score(self, outcome: JobOutcome) -> float | None:
+        """Return what a search optimises in `search_direction`."""
         result = outcome.result
         if result is None or result.status != "finished":
             return None
-        score = result.metrics.get(self.metric or "", math.nan)
-        return score if math.isfinite(score) else None
+        key = self.key_among(result.metrics)
+        if key is None or not math.isfinite(score := result.metrics[key]):
+            return None
+        return -score if not self.direction and describe(key).direction == "minimize" else score

@@ -7,6 +7,7 @@ from pathlib import Path
 from framework.cli.sweeps.goal import Goal
 from framework.cli.sweeps.job import JobOutcome
 from framework.cli.sweeps.validation import PROBLEM_KEYS
+from framework.config.schema import AUTO
 from framework.evaluation.formatting import format_spread, format_table, printable
 from framework.evaluation.metrics import describe, metric_order
 from framework.reports.comparison import cells, sweeps
@@ -28,7 +29,9 @@ def rank(outcomes: Sequence[JobOutcome], goal: Goal, on_test: bool = False) -> C
         return None
     results = [each.result for each in outcomes if each.result]
     known = {key for result in results if result.status == "finished" for key in result.metrics}
-    if known and goal.metric not in known:  # as for data without labels
+    if goal.metric == AUTO:
+        goal = goal._replace(metric=None)
+    elif known and goal.metric not in known:  # as for data without labels
         goal = Goal(None, None)
     ranked = not on_test or (goal.metric or "").startswith("train/")
     return sweeps.compare_jobs(jobs, *goal, ranked=ranked)
@@ -45,7 +48,7 @@ def winners(comparison: Comparison) -> list[Row]:
 
 def tell_ranking(comparison: Comparison, goal: Goal) -> None:
     known = {key for row in comparison.rows for run in row.finished for key in run.metrics}
-    if goal.metric and known and goal.metric not in known:
+    if goal.metric and known and goal.metric not in (AUTO, *known):
         _log.warning(
             "No job has sweep.metric=%s, so they are compared by %s. They have: %s.",
             *(goal.metric, comparison.metrics[0], ", ".join(sorted(known))),

@@ -81,7 +81,7 @@ class Supervisor:
         if self._searching:
             _check_search(self._goal, sweep)
             self._goal = self._goal.directed(config.task.metrics)
-        apply_defaults(hydra, self._goal.direction)
+        apply_defaults(hydra, self._goal.search_direction)
         local = plugin_name(hydra.launcher) in _LOCAL_LAUNCHERS
         stop_flag = StopFlag(scratch / "stop", os.getpid()) if local else None
         gpus = GpuPool(scratch, jobs) if (jobs := parallel_jobs(hydra)) > 1 else None
@@ -224,7 +224,7 @@ class Supervisor:
         score, result = self._goal.score(outcome), outcome.result
         if score is not None or not self._searching:
             return JobReturn(overrides, status=JobStatus.COMPLETED, _return_value=score)
-        if result and result.status == "finished" and self._goal.metric not in result.metrics:
+        if result and result.status == "finished" and not self._goal.key_among(result.metrics):
             raise UserError(
                 f"sweep.metric={self._goal.metric} is not a metric of {result.folder}.\n"
                 f"Choose from: {', '.join(sorted(result.metrics))}."

@@ -2,16 +2,15 @@
 
 import logging
 from collections.abc import Iterable
-from dataclasses import replace
 
 from framework.config.schema import Settings
 from framework.errors import UserError
 from framework.reports.comparison.runs import REPEATS
 from framework.reports.comparison.settings import alters_result
-from framework.runs.split_names import is_test_split
+from framework.training import scored_splits
 from framework.training.job import Job, prepare
+from framework.training.scored_splits import VALIDATION, with_validation
 
-VALIDATION = "validation"  # as `dataset.eval_split`, a hold-out where the data has no such split
 # Jobs that differ in these answer different questions, so each value has a winner of its own.
 PROBLEM_KEYS = ("dataset", "dataset.name", "dataset.path", "dataset.eval_split")
 
@@ -25,7 +24,7 @@ def chooses(swept: Iterable[str]) -> bool:
 
 def is_on_test(job: Job) -> bool:
     """Tell whether the job is evaluated on a test split, or on a part of one."""
-    return is_test_split(job.workload.split_sizes.eval_name)
+    return scored_splits.is_on_test(job.workload)
 
 
 def off_test(job: Job) -> Job | None:
@@ -41,10 +40,6 @@ def off_test(job: Job) -> Job | None:
             "dataset.eval_split as two slices of the training split."
         )
     return job
-
-
-def with_validation(settings: Settings) -> Settings:
-    return replace(settings, dataset=replace(settings.dataset, eval_split=VALIDATION))
 
 
 def chosen_on_test(settings: Settings) -> UserError:

@@ -86,6 +86,9 @@ class DecodeCommandSettings(InferenceSettings):
             dataset.check()
         if self.model is not None:
             applies_only("the checkpoints of run=RUN", "average", self.average, 1)
+        if self.checkpoint is not None:
+            wanted = "either checkpoint or average, which takes the newest ones"
+            require(self.average == 1, "average", self.average, wanted)
         decode = self.decode
         if self.input is None:
             require(self.output is None, "output", self.output, "decode.to_file for a dataset")

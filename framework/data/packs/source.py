@@ -134,14 +134,17 @@ def packed_reading(dataset: DatasetSettings) -> PixelReading | None:
 
 
 def from_pack(
-    dataset: DatasetSettings, sources: dict[str, Source], data_dir: Path
+    dataset: DatasetSettings, sources: dict[str, Source], data_dir: Path, complete: bool = True
 ) -> dict[str, Source]:
-    """Return `sources`, by role, with their pixels from `dataset.packed`."""
+    """Return `sources`, by role, with their pixels from `dataset.packed`.
+
+    They are `complete` unless a part of the training split is in neither.
+    """
     pack, wanted = read_pack(Path(str(dataset.packed)).expanduser()), description(dataset)
     names = {role: part_name(role, getattr(dataset, "domain", None)) for role in sources}
     served = {role: PackedSource(sources[role], pack, name) for role, name in names.items()}
     _check_same_reading(pack, names["train"], served["train"].reading)
-    if all(pack.dataset.get(key) == wanted[key] for key in _SELECTING):
+    if complete and all(pack.dataset.get(key) == wanted[key] for key in _SELECTING):
         _check_same_examples(pack, names["train"], list(served.values()))
     for role, packed in served.items():
         check_images(pack, packed.entries, packed.original, data_dir)

@@ -23,6 +23,8 @@ def differing(runs: Sequence[Run], over: Collection[str]) -> list[str]:
     if len({run.data_over(over) for run in runs}) == 1:  # the same files in another place
         found = [key for key in found if key != "dataset.path"]
     chosen = [key for key in found if not _under(key, _HOW_IT_RAN)]
+    if len({run.identity.get("eval_every") for run in runs} - {None}) > 1:  # under keep_best
+        found.append("eval_every")
     # Hardware and loaders leave the result alone, so they count only where nothing else differs.
     points = {(values(run, [*chosen, *over]), run.data) for run in runs}
     if len(points) < len({(values(run, [*found, *over]), run.data) for run in runs}):

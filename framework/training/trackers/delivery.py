@@ -62,6 +62,8 @@ class TrackedRun:
 
     def finish(self, step: int) -> bool:
         """Close a finished run's record. Returns whether all of it has been taken."""
+        if (result := self._folder.finished()) and result.best_step is not None:
+            self.tracker.summarize(result.metrics | {"best_step": result.best_step})
         with_weights = self._settings.tracker.log_weights
         if with_weights:
             self.tracker.attach(self._path / WEIGHTS_FILE)

@@ -50,6 +50,9 @@ class Tracker:
         if figures:
             self._call("show", step, figures)
 
+    def summarize(self, metrics: dict[str, float]) -> None:
+        self._call("summarize", {key: float(value) for key, value in metrics.items()})
+
     def attach(self, weights: Path) -> None:
         self._call("attach", weights)
 

@@ -92,6 +92,9 @@ class WandbWriter:
                 row[f"pictures/{each.name}"] = picture
         self._run.log(row)
 
+    def summarize(self, metrics: dict[str, float]) -> None:
+        self._run.summary.update(metrics)  # which a W&B sweep ranks by
+
     def attach(self, weights: Path) -> None:
         self._run.log_artifact(str(weights), name=f"weights-{self._run.id}", type="model")
 

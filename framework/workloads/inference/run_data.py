@@ -12,6 +12,7 @@ import numpy as np
 
 from framework.config.dataset import DatasetSettings
 from framework.data.groups import Groups
+from framework.data.selection import as_trained
 from framework.data.split_record import example_digests, read_record
 from framework.errors import UserError
 from framework.runs.derived import has_records
@@ -68,7 +69,8 @@ class RunData:
     def open(self, dataset: DatasetSettings, data_dir: str | None = None) -> Data:
         data_dir = data_dir or self.data_dir
         if (key := repr((dataset, data_dir))) not in self._opened:
-            self._opened[key] = self._opener(dataset, data_dir)
+            with as_trained(dataset.from_run):
+                self._opened[key] = self._opener(dataset, data_dir)
         return self._opened[key]
 
     def as_recorded(self, dataset: DatasetSettings) -> DatasetSettings:

@@ -10,6 +10,7 @@ from omegaconf import MISSING
 
 from framework.architectures.encoders import check_encoder, library_of
 from framework.config.bounds import Count, LocalPath, OneOf, Side, check_fields
+from framework.config.checks import check_checkpoint
 from framework.config.dataset import DatasetSettings, ProblemSettings, UnpairedSettings
 from framework.config.network import ModelSettings
 from framework.config.schema import EngineName, HardwareSettings
@@ -23,6 +24,7 @@ from framework.runs.trust import check_config
 class InferenceSettings:
     recipe: str = MISSING
     run: LocalPath | None = None  # a run folder, its weights file, or one of its checkpoints
+    checkpoint: str | None = None  # of a run folder: best, last or a step; unset: its weights
     model: ModelSettings | None = None  # a public model, in place of a run
     image_size: Side | None = None  # of a public model; unset: its published one
     trust_code: bool = False  # import what the run names outside Tandem
@@ -86,7 +88,9 @@ def _check_model(settings: InferenceSettings) -> None:
         raise UserError(f"run={run} does not exist.\nGive the folder that a training run printed.")
     if run is not None or settings.recipe == "decode":
         applies_only("public image models", "image_size", settings.image_size)
+    check_checkpoint(settings.checkpoint)
     if model is not None:
+        applies_only("run=RUN", "checkpoint", settings.checkpoint)
         if not (library_of(model) and model.pretrained):
             raise UserError(
                 f"model={model.name} has no trained weights.\n"

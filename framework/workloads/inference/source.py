@@ -16,10 +16,10 @@ from framework.workloads.inference.settings import InferenceSettings
 
 
 def trusted_weights(settings: InferenceSettings, quiet: bool = False) -> PortableWeights | None:
-    """Return the run's newest weights, and name their step; None for a public model."""
+    """Return the run's weights, and name their step; None for a public model."""
     if settings.run is None:
         return None
-    weights = read_weights(settings.run)
+    weights = read_weights(settings.run, settings.checkpoint)
     check_trusted(weights, settings.run, settings.trust_code)
     if not quiet:
         tell_origin(weights)

@@ -37,7 +37,7 @@ from framework.evaluation.text import score_text, score_tokens
 from framework.runs.derived import read_derived
 from framework.runs.lineage import describe_exposure, pretrained_digests
 from framework.runs.weights import PortableWeights, read_weights
-from framework.workloads.base import Evaluation, SplitSizes, Workload
+from framework.workloads.base import FORWARD_SHARE, Evaluation, SplitSizes, Workload
 from framework.workloads.encoders.pixels import pixel_preprocessing, pixel_record
 from framework.workloads.sequences.audit import audit_text
 from framework.workloads.sequences.inference import trained_model
@@ -47,6 +47,8 @@ logger = logging.getLogger(__name__)
 
 _SHOWN = 12  # examples in the report
 _SHOWN_COLUMNS = 1024  # of an image
+# In training steps: decoding a batch's tokens one at a time, and building the network for that.
+_DECODING_COST, _DECODER_COST = 2, 10
 
 
 class SequenceToSequence(Workload):
@@ -96,6 +98,12 @@ class SequenceToSequence(Workload):
 
     def eval_feeds(self) -> dict[str, Stream]:
         return {} if self._pass is None else {"eval": self._pass}
+
+    def evaluation_cost(self) -> float:
+        assert self._pass is not None
+        batches = len(self._pass) / self.settings.micro_batches
+        beams = 0 if self._codec.modality == "none" else self._task.beam_size
+        return _DECODER_COST + batches * (FORWARD_SHARE + _DECODING_COST * beams)
 
     def evaluate(self, outputs: dict[str, Arrays], runner: Runner, final: bool) -> Evaluation:
         assert self._pass is not None and self._eval is not None

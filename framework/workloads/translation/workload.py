@@ -118,7 +118,12 @@ class Translation(Workload):
                 metrics[f"eval/error_{direction}_untranslated"] = self._untranslated_error
         metrics |= {f"eval/count_{domain}": count for domain, count in counts.items()}
         metrics["eval/count"] = self.split_sizes.eval
-        return Evaluation(metrics, [self._sheet(runner.task.network, each) for each in DIRECTIONS])
+        sheets = self._sheets(runner, self._shown, "an evaluation", self.domains.settings.aligned)
+        return Evaluation(metrics, sheets)
+
+    def progress_figures(self, runner: Runner) -> list[Picture]:
+        shown = _first(one_pass(self.domains.train, self._eval_policies, _SHEET_EXAMPLES))
+        return self._sheets(runner, shown, "a training", aligned=False)
 
     def input_figures(self) -> list[Picture]:
         feeds = self.train_feed(0, 1).feeds.items()
@@ -150,20 +155,22 @@ class Translation(Workload):
         """Return the same images at every evaluation."""
         return _first(self._one_pass(_SHEET_EXAMPLES))
 
-    def _sheet(self, network: Any, direction: str) -> Picture:
-        source, target = DIRECTIONS[direction]
-        real = self._shown[f"id_{source}"] >= 0
-        images = self._shown[source][real]
-        translated = network.translate(images, direction)
-        panels = [images, translated, network.translate(translated, f"{target}2{source}")]
-        caption = (
-            f"From {source.upper()} to {target.upper()}. Each group is an evaluation image, its "
-            "translation, and the reconstruction from that"
-        )
-        if self.domains.settings.aligned:
-            panels.append(self._shown[target][real])
-            caption += ", and last the true translation"
-        return Picture(direction, f"{caption}.", _side_by_side(panels))
+    def _sheets(self, runner: Runner, shown: Batch, kind: str, aligned: bool) -> list[Picture]:
+        network, sheets = runner.task.network, []
+        for direction, (source, target) in DIRECTIONS.items():
+            real = shown[f"id_{source}"] >= 0
+            images = shown[source][real]
+            translated = network.translate(images, direction)
+            panels = [images, translated, network.translate(translated, f"{target}2{source}")]
+            caption = (
+                f"From {source.upper()} to {target.upper()}. Each group is {kind} image, its "
+                "translation, and the reconstruction from that"
+            )
+            if aligned:
+                panels.append(shown[target][real])
+                caption += ", and last the true translation"
+            sheets.append(Picture(direction, f"{caption}.", _side_by_side(panels)))
+        return sheets
 
 
 def _first(feed: ZippedFeed) -> Batch:

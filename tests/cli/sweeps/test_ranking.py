@@ -27,7 +27,9 @@ def grid(folder, scores, inner="seed", **options):
     ]
 
 
-@pytest.mark.parametrize(("metric", "best"), [("train/loss", 2), ("eval/typo", 1), (None, 1)])
+@pytest.mark.parametrize(
+    ("metric", "best"), [("train/loss", 2), ("eval/typo", 1), (None, 1), ("auto", 0)]
+)
 def test_the_last_line_is_the_best_job_also_where_no_job_has_the_metric(tmp_path, metric, best):
     outcomes = [
         outcome(tmp_path, {"epochs": str(place)}, score=score, loss=loss)
@@ -85,3 +87,17 @@ def test_the_cycle_error_ranks_only_on_request(tmp_path):
     outcomes = grid(tmp_path, {"translates": [0.1], "copies": [0.0]}, metric=key)
     assert winners(rank(outcomes, Goal(None, None))) == []
     assert last_line(rank(outcomes, Goal(key, "minimize"))) == tmp_path / "copies-0"
+
+
+@pytest.mark.parametrize(
+    ("metrics", "score"),
+    [
+        ({"eval/top5": 0.9, "eval/top1": 0.4, "test/top1": 0.7}, 0.4),
+        ({"eval/perplexity": 3.0}, -3.0),
+        ({"train/loss": 1.0, "select/top1": 0.5}, None),
+    ],
+)
+def test_a_search_by_auto_maximises_how_good_the_headline_is(tmp_path, metrics, score):
+    goal = Goal("auto", None).directed({})
+    job = JobOutcome(SweepJob("", {}, False), 0, Result(tmp_path, "finished", 1, metrics))
+    assert (goal.search_direction, goal.score(job)) == ("maximize", score)

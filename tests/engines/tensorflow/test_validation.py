@@ -1,0 +1,10 @@
+import pytest
+
+from tests.engines.validation_cases import *  # noqa: F403
+
+pytestmark = pytest.mark.slow
+
+
+@pytest.fixture
+def engine():
+    return "tensorflow"
