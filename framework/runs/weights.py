@@ -6,7 +6,7 @@ import logging
 import os
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import asdict, dataclass, field
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
@@ -18,7 +18,7 @@ from framework.architectures.transformer import TransformerArchitecture
 from framework.architectures.translator import CycleGANArchitecture
 from framework.config.bounds import Invalid, parse
 from framework.config.checks import check_checkpoint
-from framework.config.network import Architecture, ArchitectureSpec
+from framework.config.network import Architecture, ArchitectureSpec, stored_form
 from framework.config.values import typed
 from framework.data.pixels.reading import PixelReading, stored_reading
 from framework.errors import UserError, check_format, listed
@@ -62,7 +62,7 @@ def describe_network(
     return {
         "format": FORMAT,
         "kind": architecture.kind,
-        "architecture": asdict(architecture),
+        "architecture": stored_form(architecture),
         "preprocessing": preprocessing,
         "classes": list(classes),
     }
