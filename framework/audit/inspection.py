@@ -4,6 +4,7 @@ import hashlib
 import io
 import warnings
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 from PIL import ExifTags, Image
@@ -13,6 +14,7 @@ from framework.audit.findings import Case
 from framework.data.images import read_header
 from framework.data.source import Source
 from framework.data.sources.files import FileSource
+from framework.data.targets import are_flags, targets_of
 from framework.data.threads import map_in_threads
 from framework.errors import UserError
 
@@ -43,6 +45,10 @@ class Inspected:
     def readable(self) -> np.ndarray:
         return np.flatnonzero(self.facts["height"])
 
+    @cached_property
+    def _has_flags(self) -> bool:
+        return (targets := targets_of(self.source)) is not None and are_flags(targets)
+
     def example(self, index: int) -> str:
         if isinstance(self.source, FileSource):
             return self.source.files[index].path
@@ -52,6 +58,12 @@ class Inspected:
         return Case(self.name, self.example(index), detail)
 
     def class_of(self, index: int) -> str:
+        """Return an image's class, or in its place its labels or numbers."""
+        if (targets := targets_of(self.source)) is not None:
+            pairs = list(zip(self.source.classes, targets[index].tolist(), strict=True))
+            if self._has_flags:
+                return " + ".join(name for name, value in pairs if value == 1) or "no label"
+            return ", ".join(f"{value:g}" for _, value in pairs)
         label = self.facts["label"][index]
         return self.source.classes[label] if 0 <= label < len(self.source.classes) else ""
 

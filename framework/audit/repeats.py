@@ -11,6 +11,7 @@ from framework.audit.findings import TRAIN, Audit, Case
 from framework.audit.inspection import Inspected
 from framework.audit.preview import stored_image
 from framework.data.overlap import noted_overlap
+from framework.data.targets import targets_of
 from framework.evaluation.figures import Picture
 from framework.evaluation.pictures import view_sheet
 
@@ -20,7 +21,7 @@ _KINDS = {
         "warning",
         "Held-out images that look like a training image: {n}. Remove those that are copies.",
     ),
-    "conflict": ("problem", "Images that are in another class too: {n}. Keep the right one."),
+    "conflict": ("problem", "Images that have a copy with another label: {n}. Keep the right one."),
     "duplicate": ("warning", "Images that repeat another one pixel for pixel: {n}."),
     "near_duplicate": ("note", "Images that look like a resized or recompressed copy: {n}."),
 }
@@ -60,7 +61,8 @@ def find_repeats(audit: Audit, splits: Sequence[Inspected]) -> None:
             detail = f"{'the same as' if exact else 'like'} {original.split.example(original.row)}"
             theirs, ours = original.split.class_of(original.row), image.split.class_of(image.row)
             if theirs and ours and theirs != ours:
-                detail += f", of the class {theirs} and not {ours}"
+                what = "of the class" if targets_of(image.split.source) is None else "with"
+                detail += f", {what} {theirs} and not {ours}"
                 kind = "conflict" if kind == "duplicate" else kind
             cases[kind].append(image.split.case(image.row, detail))
     audit.add_leaks(sorted(cases["left_out"]), sorted(cases["leak"]))

@@ -26,7 +26,7 @@ def pack(settings: PackSettings) -> Path:
     dataset = replace(settings.dataset, packed=None, allow_overlap=True)
     own_output = path.is_file() and is_pack(path)
     check_replaceable(replace(settings, dataset=dataset), path, own_output=own_output)
-    sources = _sources(dataset, Path(settings.data_dir))
+    sources = _sources(dataset, Path(settings.data_dir), settings.target)
     threads = settings.threads or cores_per_process(1)
     written = write_pack(path, sources, short_side, description(settings.dataset), threads)
     for name, entries in written.items():
@@ -42,12 +42,12 @@ def pack(settings: PackSettings) -> Path:
     return path
 
 
-def _sources(dataset: DatasetSettings, data_dir: Path) -> dict[str, Source]:
+def _sources(dataset: DatasetSettings, data_dir: Path, target: str | None) -> dict[str, Source]:
     if isinstance(dataset, UnpairedSettings):
         domains = open_domains(replace(dataset, aligned=False), data_dir)  # which drops no image
         roles = {"train": domains.train, "eval": domains.eval}
         return {part_name(role, name): x for role in roles for name, x in roles[role].items()}
-    splits = open_splits(dataset, data_dir, target=None)
+    splits = open_splits(dataset, data_dir, target=target)
     return {"train": splits.train} | ({} if splits.eval is None else {"eval": splits.eval})
 
 

@@ -9,6 +9,7 @@ from framework.config.bounds import LocalPath, OneOf, Positive, Range, Side, Thr
 from framework.config.dataset import DatasetSettings, ProblemSettings
 from framework.config.schema import Direction, HardwareSettings
 from framework.config.values import require
+from framework.data.targets import AUTO, CLASS, MULTILABEL, NUMBER
 from framework.errors import UserError
 from framework.workloads.inference.settings import OnDatasetSettings
 
@@ -21,6 +22,8 @@ class PackSettings:
     dataset: DatasetSettings = field(default_factory=lambda: DatasetSettings("", ""))
     data_dir: LocalPath = "data"
     short_side: Side | None = 256  # larger images are shrunk to this; null keeps every pixel
+    # As task.target. It matters only where it decides which images have a label.
+    target: Annotated[str, OneOf(AUTO, CLASS, MULTILABEL, NUMBER)] | None = None
     threads: Threads | None = None  # unset: all cores
     output: LocalPath | None = None  # the pack's file; unset: one in run_dir
     overwrite: bool = False  # replace a file that is no pack, but never an input

@@ -2,8 +2,10 @@
 
 import re
 from collections.abc import Sequence
+from itertools import accumulate, pairwise
 
 from framework.data.sources.catalog import NamedSplits, Span
+from framework.data.targets import targets_of
 from framework.errors import NoSuchSplit, UserError
 
 _BOUND = r"\s*(-?\d+(?:\.\d+)?%|-?\d+)?\s*"
@@ -16,7 +18,13 @@ def resolve_spans(catalog: NamedSplits, setting: str, text: str) -> list[Span]:
     is_one = catalog.find(text) or (whole and catalog.find(whole[1]))  # a path may hold a plus
     terms = [text] if is_one else [term.strip() for term in text.split("+")]
     spans = [_span(catalog, f"{setting}={text}", term) for term in terms]
-    return _limited(spans, catalog.settings.limit)
+    limit, total = catalog.settings.limit, sum(span.stop - span.start for span in spans)
+    if limit and limit < total and targets_of(catalog.loaded.get(spans[0].split)) is not None:
+        # Any run of their order is a fair sample, and even steps through it need not be.
+        ends = [0, *accumulate(span.stop - span.start for span in spans)]
+        counts = (stop * limit // total - start * limit // total for start, stop in pairwise(ends))
+        return [x._replace(stop=x.start + n) for x, n in zip(spans, counts, strict=True) if n]
+    return _limited(spans, limit)
 
 
 def _limited(spans: list[Span], limit: int | None) -> list[Span]:

@@ -100,6 +100,8 @@ def open_together(
         opened = open_train_and_eval(catalogs, with_reading, pretrained)
     every = []
     for catalog, train, held, name in opened:
+        if isinstance(catalog, Folder) and trained is None:
+            catalog.require_columns()
         reading, lines = pixels[catalog]
         own = Splits(train, held, name, {}, catalog.record, catalog.understood() + lines, reading)
         own = _unlabelled(own) if only_classes else replace(own, target=kind_of(target))

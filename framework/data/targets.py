@@ -61,10 +61,13 @@ def strata_of(source: Any) -> np.ndarray:
     """Return a number for each example, such that a fair sample has its share of each."""
     if (targets := own_targets(source)) is None:
         return np.asarray(source.labels)
-    known = ~np.isnan(targets)
-    if ((targets == 0) | (targets == 1) | ~known).all():
+    if are_flags(targets):
         return _by_labels(targets == 1)
-    return _by_quantile(targets[:, known.sum(axis=0).argmax()])
+    return _by_quantile(targets[:, np.isnan(targets).sum(axis=0).argmin()])
+
+
+def are_flags(targets: np.ndarray) -> bool:
+    return bool(((targets == 0) | (targets == 1) | np.isnan(targets)).all())
 
 
 def _by_labels(ones: np.ndarray) -> np.ndarray:

@@ -102,10 +102,11 @@ class PackedSource:
             there = entries["key"][rows] == keys[missing]
             found[missing[there]], missing = entries[rows[there]], missing[~there]
         if len(missing):
+            hint = " (recipes.pack takes task.target as target=)" * (self.targets is not None)
             raise stale(
                 self._pack,
                 f"{len(missing):,} of {len(keys):,} {self._part} images are not in it or have "
-                f"changed, such as {example_name(self.original, int(missing[0]))}",
+                f"changed, such as {example_name(self.original, int(missing[0]))}{hint}",
             )
         return found
 

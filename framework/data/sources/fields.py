@@ -2,11 +2,13 @@
 
 import math
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 from framework.config.dataset import DatasetSettings, label_keys
 from framework.data.groups import chosen_key, is_group
-from framework.data.sources.target_cells import list_cell
+from framework.data.sources.label_columns import flag_of
+from framework.data.sources.label_lists import list_cell, several_values
+from framework.data.sources.number_cells import is_fraction
 from framework.data.tables import one_line
 from framework.errors import UserError, listed
 
@@ -69,6 +71,15 @@ def cell_of(value: object, field: str, where: object) -> str:
             "set that to none."
         )
     return "" if value is None else one_line(str(value).strip())
+
+
+def refuse_several(cells: Iterable[str], keys: Sequence[str], where: object) -> None:
+    """Refuse for classes a field of lists, or several fields."""
+    if several := [cell for cell in cells if "\n" in cell]:
+        values = {value for cell in several for value in cell.split("\n")}
+        are_amounts = len(keys) > 1 and any(flag_of(value) is None for value in values)
+        cause = f"{' and '.join(keys)} of {where}: the labels are {several[0].split()}"
+        raise several_values(cause, are_amounts or any(map(is_fraction, values)))
 
 
 def distinct(names: Sequence[str]) -> tuple[str, ...]:

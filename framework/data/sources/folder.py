@@ -10,7 +10,7 @@ from pathlib import Path
 
 import numpy as np
 
-from framework.config.dataset import DatasetSettings
+from framework.config.dataset import DatasetSettings, label_keys
 from framework.data.groups import Groups, pattern_groups, refuse_groups
 from framework.data.images import EXTENSIONS
 from framework.data.sources.cache import Cache
@@ -156,6 +156,16 @@ class Folder(Catalog):
         if not self.settings.labelled or self._table_of(self._trained):
             return self.settings.labelled
         return bool(self._tree.children(self._tree.unwrapped(self._folder_of(self._trained)), 1))
+
+    def require_columns(self) -> None:
+        """Refuse a training table that lacks any column of `dataset.label_key`."""
+        keys, table = label_keys(self.settings), self._targets and self._table_of(self._trained)
+        if table and len(table.columns.labels) < len(keys):
+            raise UserError(
+                f"{table.path} has only {listed(table.columns.label_headings())} of the columns "
+                f"{', '.join(keys)}.\nChoose dataset.label_key from: "
+                f"{', '.join(filter(None, table.columns.header))}."
+            )
 
     def classes_for(self, folder: Path, files: FileList) -> tuple[str, ...]:
         """Return the names of the class folders, given the training files."""

@@ -13,6 +13,7 @@ from framework.config.dataset import DatasetSettings, label_keys
 from framework.data.cells import is_missing
 from framework.data.groups import chosen_key, group_columns
 from framework.data.sources.class_names import spelling_key
+from framework.data.sources.label_lists import items_of
 from framework.data.sources.name_column import LABEL_HEADINGS, ROW_NUMBERS
 from framework.data.sources.number_cells import are_numbers, is_fraction
 from framework.data.sources.split_names import split_name
@@ -80,6 +81,9 @@ def choose_columns(
     labels: tuple[int, ...] = ()
     is_sure = True
     if settings.labelled and (keys := label_keys(settings)):
+        known = {x for n, name in every.items() for x in (name.lower(), str(n + 1))}
+        if kind != CLASS:  # a table that is only scored may lack some
+            keys = [key for key in keys if key.lower() in known] or keys
         labels = tuple(dict.fromkeys(_keyed(path, every, values, key) for key in keys))
         if len(labels) > 1 and kind == CLASS:
             _refuse_numbers(path, {every[n]: values[n] for n in labels})
@@ -131,7 +135,8 @@ def _numbers(
     path: Path, others: dict[int, str], values: dict[int, list[str]], headed: bool
 ) -> tuple[tuple[int, ...], bool]:
     """Return the one column of numbers, and whether more speaks for it than that it is left."""
-    numeric = {n: x.lower() for n, x in others.items() if are_numbers(values[n])}
+    items = {n: [item for cell in values[n] for item in items_of(cell)] for n in others}
+    numeric = {n: x.lower() for n, x in others.items() if are_numbers(items[n])}
     plain = [n for n, heading in numeric.items() if is_label_heading(heading)]
     chosen = plain or [n for n, x in numeric.items() if x != "id" and not _NO_LABELS.fullmatch(x)]
     if len(chosen) > 1:

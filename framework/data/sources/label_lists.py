@@ -1,12 +1,16 @@
-"""Telling a cell that lists several labels from a class whose name has several words."""
+"""Cells that list several labels, and telling them from classes whose names have several words."""
 
+import ast
 import re
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
+from contextlib import suppress
 
 from framework.data.cells import is_missing
-from framework.data.targets import CLASS, MULTILABEL, OtherTarget
+from framework.data.targets import CLASS, MULTILABEL, NUMBER, OtherTarget
 
 _BARS, _COMMAS, _SPACES, _SIGNS = r"[|;]", r",", r"\s+", r"(?<=\w)\s*[+/&]\s*(?=\w)"
+# NumPy writes no commas: ['a' 'b'] and [1 2].
+_BETWEEN_ITEMS = re.compile(r"""(?<=['"])\s+(?=['"])|(?<=[\d.])\s+(?=[-\d][^'"]*$)""")
 _PLURAL = re.compile(r"(label|tag|target|finding|genre|attribute|[ _]id)s$|classes|categories")
 _FEWEST_LISTS = 3  # that show a habit, where words of one name are joined in the same way
 
@@ -39,6 +43,35 @@ def several_labels(cause: str, otherwise: str = "", is_plain: bool = False) -> O
     remedy = f"To learn several labels for an image, set task.target=multilabel. {otherwise}"
     message = f"{cause}, and an image can have only one class.\n{remedy.rstrip()}"
     return OtherTarget(message, MULTILABEL, is_plain)
+
+
+def several_values(cause: str, are_numbers: bool) -> OtherTarget:
+    """Refuse for classes an example that plainly has several labels, or several numbers."""
+    if not are_numbers:
+        return several_labels(cause, is_plain=True)
+    return OtherTarget(f"{cause}.\nTo predict numbers, set task.target=number.", NUMBER, True)
+
+
+def list_cell(items: Iterable[str]) -> str:
+    """Write a list as `target_cells` reads it. An empty one says that no label applies."""
+    return "\n".join(items) + "\n"
+
+
+def items_of(cell: str, is_list: bool = False) -> list[str]:
+    """Return the items of a list as Python, NumPy, Label Studio or people write one.
+
+    Unless `is_list`, one word in brackets is a name.
+    """
+    if not cell.startswith(("[", "{")):
+        return [cell]
+    with suppress(ValueError, SyntaxError, TypeError, MemoryError, RecursionError):
+        value = ast.literal_eval(_BETWEEN_ITEMS.sub(",", cell))
+        value = value.get("choices", value) if isinstance(value, dict) else value
+        if isinstance(value, list | set):
+            return [*map(str, value)] if isinstance(value, list) else sorted(map(str, value))
+    if cell[0] + cell[-1] == "[]" and (is_list or "," in cell):
+        return [item.strip() for item in cell[1:-1].split(",")]
+    return [cell]
 
 
 def separator_of(cells: Collection[str]) -> str | None:

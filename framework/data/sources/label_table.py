@@ -1,6 +1,5 @@
 """Reading one label table: each file's label, groups and split."""
 
-import ast
 import hashlib
 import json
 import os
@@ -8,7 +7,6 @@ import sys
 import unicodedata
 from array import array
 from collections.abc import Iterable, Iterator
-from contextlib import suppress
 from itertools import chain, islice
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -23,13 +21,14 @@ from framework.data.sources.cache import Cache
 from framework.data.sources.filelist import FileList
 from framework.data.sources.finder import Finder
 from framework.data.sources.label_columns import Columns, choose_columns, flag_of
-from framework.data.sources.label_lists import several_labels
+from framework.data.sources.label_lists import items_of, list_cell, several_labels, several_values
 from framework.data.sources.label_rows import open_rows
 from framework.data.sources.name_column import LABEL_HEADINGS, find_names
+from framework.data.sources.number_cells import is_fraction
 from framework.data.sources.row_matching import Scope, matched_rows
 from framework.data.sources.scanning import notes_skipped
 from framework.data.sources.split_names import UNUSED, split_name
-from framework.data.sources.target_cells import are_alike, blanks_as_zeros, list_cell
+from framework.data.sources.target_cells import are_alike, blanks_as_zeros
 from framework.data.tables import EXAMINED_ROWS, Row, one_line
 from framework.data.targets import CLASS, MULTILABEL, NUMBER, OtherTarget
 from framework.errors import UserError
@@ -197,8 +196,8 @@ def _cells_by_file(
                 synonyms[column].add((cells[file], row.cell(column)))
     if len(columns.labels) > 1 and rules.infers:
         _check_ones(path, labels, columns)
-    if columns.kind == MULTILABEL and columns.labels:
-        labels = blanks_as_zeros(labels)
+    if columns.kind == MULTILABEL:
+        labels = blanks_as_zeros(labels, len(columns.labels))
     if columns.kind != CLASS:
         labels = [label and ("" if _is_blank(label, columns) else label) for label in labels]
     merged = {x: merged_values(groups[n], synonyms[n]) for x, n in columns.groups.items()}
@@ -225,7 +224,7 @@ def _label(path: Path, row: Row, columns: Columns, former: bool) -> str:
     if columns.kind == CLASS:
         return _class(path, row, columns, former)
     cells = [_plain(row.cell(column)) for column in columns.labels]
-    if columns.kind == MULTILABEL and len(cells) == 1 and (items := _items(cells[0])) != cells:
+    if len(cells) == 1 and (items := items_of(cells[0], is_list=True)) != cells:
         return list_cell([*map(_plain, items)])
     return "\n".join(cells)
 
@@ -241,27 +240,15 @@ def _class(path: Path, row: Row, columns: Columns, former: bool) -> str:
     else:
         names = [row.cell(column) for column in columns.labels]
         if names and not former:
-            names = _items(names[0])
+            names = items_of(names[0])
     if len(names) > 1:
         cause = f"{path}, line {row.line}: the labels are {' and '.join(names)}"
-        raise several_labels(cause, is_plain=True)
+        raise several_values(cause, any(map(is_fraction, names)))
     return _plain(names[0]) if names else ""
 
 
 def _plain(cell: str) -> str:
     return unicodedata.normalize("NFC", one_line(cell))
-
-
-def _items(cell: str) -> list[str]:
-    """Return the labels in a list, as pandas and Label Studio write one."""
-    if not cell.startswith(("[", "{")):
-        return [cell]
-    with suppress(ValueError, SyntaxError, TypeError, MemoryError, RecursionError):
-        value = ast.literal_eval(cell)
-        value = value.get("choices", value) if isinstance(value, dict) else value
-        if isinstance(value, list | set):
-            return [str(item) for item in value]
-    return [cell]
 
 
 def _check_ones(path: Path, labels: Iterable[str | None], columns: Columns) -> None:

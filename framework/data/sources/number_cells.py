@@ -11,14 +11,16 @@ from framework.errors import UserError
 
 _WITH_A_POINT = re.compile(r"[+-]?((\d+|[1-9]\d{0,2}(,\d{3})+)(\.\d*)?|\.\d+)([eE][+-]?\d+)?")
 _PLAIN = str.maketrans(
-    "\N{MINUS SIGN}\N{EN DASH}",
-    "--",
+    "\N{MINUS SIGN}\N{EN DASH}\N{FULLWIDTH HYPHEN-MINUS}\N{FULLWIDTH FULL STOP}",
+    "---.",
     "'\N{RIGHT SINGLE QUOTATION MARK}\N{NO-BREAK SPACE}\N{NARROW NO-BREAK SPACE}\N{THIN SPACE}",
 )
 _SWAPPED = str.maketrans(".,", ",.")
 _LARGEST = float(np.finfo(np.float32).max)
-_OF_CLASSES = re.compile(r"class|categor|species|breed|synset|(\b|_|label)(id|idx|index|code)$")
-_OF_EITHER = re.compile(r"|column \d+|(.*[ _.])?(labels?|targets?|cls|y|gt|ground[ _]?truth)")
+_OF_CLASSES = re.compile(
+    r"class|cls$|categor|species|breed|synset|(\b|_|label)(id|idx|index|code)$"
+)
+_OF_EITHER = re.compile(r"|column \d+|(.*[ _.])?(labels?|targets?|y|gt|ground[ _]?truth)")
 _FEW_CLASSES = 20  # more whole numbers than these may be counts or ages
 _MOSTLY = 0.8
 

@@ -18,8 +18,13 @@ from framework.data.groups import Groups, column_groups, pattern_groups
 from framework.data.sources.cache import Cache
 from framework.data.sources.catalog import Catalog, Span
 from framework.data.sources.class_names import ClassNames, classes_of_cells
-from framework.data.sources.field_targets import read_fields, refuse_several
-from framework.data.sources.fields import class_of_cells, group_fields, label_fields, last_part
+from framework.data.sources.fields import (
+    class_of_cells,
+    group_fields,
+    label_fields,
+    last_part,
+    refuse_several,
+)
 from framework.data.sources.filelist import FileList
 from framework.data.sources.shard_source import ShardSource, groups_of, joined
 from framework.data.sources.target_cells import TargetCells, known_rows
@@ -119,9 +124,9 @@ class Sharded(Catalog):
         return self._labelled(split, ShardSource(files, labels, self._classes), labels >= 0)
 
     def _with_targets(self, split: str, files: FileList, cells: list[str]) -> ShardSource:
-        names, where = self.class_names(), f"{split} of {self.where}"
+        names = self.class_names() if self._kind != NUMBER else ()
         self._targets = self._targets or TargetCells(self._kind, names)
-        targets = read_fields(self._targets, cells, self.label_keys, names, where)
+        targets = self._targets.read(cells, self.label_keys, lambda row: files[row].path)
         self._names, labels = self._targets.names, np.full(len(files), -1, np.int64)
         source = ShardSource(files, labels, self._classes, targets=targets)
         return self._labelled(split, source, known_rows(targets))

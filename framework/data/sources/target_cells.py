@@ -13,6 +13,7 @@ import numpy as np
 
 from framework.data.cells import is_missing
 from framework.data.sources.class_names import ClassNames, classes_of_cells, spelling_key
+from framework.data.sources.fields import class_of_cells
 from framework.data.sources.label_columns import flag_of
 from framework.data.sources.label_lists import separator_of
 from framework.data.sources.number_cells import Notation
@@ -23,11 +24,6 @@ Place = Callable[[int], str]  # says where an example's cells are, for a message
 
 FOLDER = "folder"  # the heading of the names of class folders
 _UNLABELLED = "Unlabeled"  # Roboflow's column for the images that nobody has looked at
-
-
-def list_cell(items: Sequence[str]) -> str:
-    """Write a list of labels. An empty one says that the image has none of them."""
-    return "\n".join(items) + "\n"
 
 
 class TargetCells:
@@ -47,6 +43,12 @@ class TargetCells:
         index: dict[str, int] = {}
         rows = np.fromiter((index.setdefault(x, len(index)) for x in cells), np.int64, len(cells))
         distinct, is_first = list(index), not self.names.classes
+        if len(headings) == 1 and is_first:
+            self._separator = None if self.kind == NUMBER else separator_of(distinct)
+        if len(headings) == 1 and (width := self._width(distinct, is_first)):
+            distinct = ["" if is_missing(x) else "\n".join(self._items(x)) for x in distinct]
+            numbered = [f"{headings[0]}[{n}]" for n in range(width)]
+            headings = self._declared if len(self._declared) == width else numbered
         are_flags = all(flag_of(cell) is not None for cell in distinct)
         if (
             self.kind == NUMBER
@@ -54,9 +56,11 @@ class TargetCells:
             or (are_flags and (is_first or self._in_columns))
         ):
             self._in_columns |= is_first
-            values = self._columns(distinct, headings, lambda n: place(cells.index(distinct[n])))
+            values = self._columns(distinct, headings, lambda n: place(int(np.argmax(rows == n))))
         else:
-            values = self._lists(distinct, np.bincount(rows).tolist(), place(0))
+            values = self._lists(
+                self._named(distinct, place(0)), np.bincount(rows).tolist(), place(0)
+            )
         targets: np.ndarray = values[rows]
         self._summary = self._summary or self._summarised(targets)
         return targets
@@ -72,6 +76,18 @@ class TargetCells:
         """Say what the training split has."""
         unknown = f"Ignored, as training lacks them: {listed(sorted(self.ignored))}"
         return [self._summary, unknown] if self.ignored else [self._summary]
+
+    def _width(self, cells: list[str], is_first: bool) -> int:
+        """Return the length of lists with a value for each name, as in [0, 1, 1], and else 0."""
+        lists = [self._items(cell) for cell in cells if not is_missing(cell)]
+        if len({len(items) for items in lists}) != 1:
+            return 0
+        if self.kind == NUMBER or not is_first:
+            return len(lists[0]) * (
+                self._in_columns and (len(lists[0]) > 1 or "\n" in "".join(cells))
+            )
+        are_flags = all(flag_of(item) is not None for items in lists for item in items)
+        return len(lists[0]) * (are_flags and any(len({*items}) < len(items) for items in lists))
 
     def _columns(self, cells: list[str], headings: Sequence[str], place: Place) -> np.ndarray:
         if len(headings) > 1:
@@ -100,10 +116,8 @@ class TargetCells:
         return values
 
     def _lists(self, cells: list[str], counts: list[int], where: str) -> np.ndarray:
-        if is_first := not self.names.classes:
-            self._separator = separator_of(cells)
         lists = [self._items(cell) for cell in cells]
-        if is_first:
+        if not self.names.classes:
             totals = Counter[str]()
             for items, count in zip(lists, counts, strict=True):
                 totals.update(dict.fromkeys(items, count))
@@ -122,7 +136,19 @@ class TargetCells:
             values[:] = np.nan
         return values
 
+    def _named(self, cells: list[str], where: str) -> list[str]:
+        """Put the set's own names for its labels' numbers, of which -1 is none."""
+        if not self._declared:
+            return cells
+        parts = [cell.split("\n") for cell in cells]
+        name_of = class_of_cells(
+            {x for own in parts for x in own} - {"", "-1"}, self._declared, where
+        )
+        return ["\n".join(name_of.get(x, "") for x in own) for own in parts]
+
     def _items(self, cell: str) -> list[str]:
+        if self.kind == NUMBER:  # where an empty item keeps its place
+            return cell.removesuffix("\n").split("\n")
         items = cell.split("\n")
         if self._separator and not cell.endswith("\n") and not is_missing(cell):
             items = [part for item in items for part in re.split(self._separator, item)]
@@ -152,11 +178,12 @@ def known_rows(targets: np.ndarray) -> np.ndarray:
     return np.asarray(~np.isnan(targets).all(axis=1))
 
 
-def blanks_as_zeros(cells: list[str | None]) -> list[str | None]:
+def blanks_as_zeros(cells: list[str | None], width: int) -> list[str | None]:
     """Fill in 0/1 columns in which only the ones are written. Beside a 0, a blank is unknown."""
     distinct = {cell for cell in cells if cell is not None}
     written = {part for cell in distinct for part in cell.split("\n") if not is_missing(part)}
-    if not written or not all(map(flag_of, written)):
+    are_lists = width < 2 and any("\n" in cell for cell in distinct)
+    if are_lists or not written or not all(map(flag_of, written)):
         return cells
     filled = {x: "\n".join(part or "0" for part in x.split("\n")) for x in distinct}
     return [None if cell is None else filled[cell] for cell in cells]

@@ -1,5 +1,6 @@
 """The audit of one set of images, and of its classes."""
 
+import logging
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -9,15 +10,19 @@ from framework.audit.findings import EVAL, TEST, TRAIN, Audit, Case, Finding, op
 from framework.audit.images import audit_sources
 from framework.audit.inspection import Inspected
 from framework.audit.preview import previews
+from framework.audit.targets import judge_targets
 from framework.augment.policy import build_policy
 from framework.config.dataset import DatasetSettings
 from framework.config.schema import ImageSettings
 from framework.data.sources.folder import Folder
 from framework.data.sources.scanning import noting_skipped
-from framework.data.splits import open_splits
+from framework.data.splits import Splits, open_splits
+from framework.data.targets import AUTO, OtherTarget, targets_of
+from framework.errors import UserError
 from framework.evaluation.figures import Table
 from framework.targets import locate
 
+_log = logging.getLogger(__name__)
 _UNBALANCED = 10  # the largest class over the smallest
 _FEW_HELD_OUT = 200
 
@@ -29,17 +34,34 @@ def audit_images(settings: ImageSettings) -> Audit:
     train = build_policy(operations.train, image_size=train_size, views=None)
     held = build_policy(operations.eval, image_size=size, views=None, setting="augmentation.eval")
     with noting_skipped() as skipped:
-        splits = open_splits(dataset, data_dir)
+        target = getattr(settings.task, "target", None)
+        splits = _open_despite_doubt(dataset, data_dir, target)
+        target = target and splits.target
         test = None
         if splits.eval_name != "test" and _may_have_test(dataset):
-            test = open_test(dataset, lambda own: open_splits(own, data_dir).eval)
+            test = open_test(dataset, lambda own: open_splits(own, data_dir, target=target).eval)
     sources = {TRAIN: splits.train, EVAL: splits.eval, TEST: test}
     audit, inspected = audit_sources(settings, sources, skipped, splits.eval_name, train.size)
     audit.understood = splits.understood
-    if splits.train.classes:
+    if targets_of(splits.train) is not None:
+        judge_targets(audit, inspected, splits.target)
+    elif splits.train.classes:
         _judge_classes(audit, inspected)
     audit.pictures[:0] = previews(inspected[0], train, held, settings.seed)
     return audit
+
+
+def _open_despite_doubt(dataset: DatasetSettings, data_dir: Path, target: str | None) -> Splits:
+    """Report it as a problem if a run would ask for the kind of target, and go on without."""
+    try:
+        return open_splits(dataset, data_dir, target=target)
+    except UserError as error:
+        if target != AUTO or not (doubt := OtherTarget.behind(error)) or doubt.is_plain:
+            raise
+        splits = open_splits(dataset, data_dir, target=doubt.likeliest)
+        cause = " ".join(str(doubt).splitlines())
+        _log.error("A run would stop. %s It is checked as task.target=%s.", cause, splits.target)
+        return splits
 
 
 def _may_have_test(dataset: DatasetSettings) -> bool:
