@@ -20,3 +20,4 @@ hydra:
       python -m recipes.evaluate run=RUN dataset.eval_split=test
       python -m recipes.evaluate run=RUN dataset=folder dataset.path=photos
       python -m recipes.evaluate model=huggingface model.name=facebook/dinov2-small dataset=cifar10
+      python -m recipes.evaluate model=timm model.name=resnet18.a1_in1k dataset=cifar10 image_size=64

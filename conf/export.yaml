@@ -17,3 +17,4 @@ hydra:
       python -m recipes.export run=RUN format=onnx output=model.onnx
       python -m recipes.export run=RUN format=saved_model output=saved
       python -m recipes.export run=RUN format=torch output=model.pt direction=b2a
+      python -m recipes.export run=RUN format=backbone output=backbone.pt

@@ -15,6 +15,7 @@ hydra:
     header: Classify, embed or translate a folder of images.
     footer: |
       python -m recipes.predict run=RUN input=photos output=classes.csv top_k=3
+      python -m recipes.predict run=RUN input=photos probabilities=true explain=heat_maps
       python -m recipes.predict run=RUN input=photos output=embeddings.npz
       python -m recipes.predict run=RUN input=horses output=zebras direction=a2b
       python -m recipes.predict model=timm model.name=resnet18.a1_in1k input=photos

@@ -2,6 +2,7 @@
 
 import importlib.util
 import logging
+import re
 import tempfile
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -20,23 +21,17 @@ from framework.runs.outputs import Outputs, output_folder
 from framework.runs.overwriting import check_replaceable
 from framework.runs.weights import PortableWeights
 from framework.workloads.inference.commands import ExportSettings
+from framework.workloads.inference.script import script
 from framework.workloads.inference.source import check_finite, digest_of, title_of, trusted_weights
 
 _TOLERANCE = 1e-3  # of the largest output; another order of summation costs about 1e-6
-_NAMES = {"onnx": "model.onnx", "saved_model": "saved_model", "torch": "model.pt"}
-_IN_SAVED_MODEL = (SAVED_MODEL_NOTES, "fingerprint.pb", "saved_model.pb", "variables/variables.*")
-_USAGE = {
-    "onnx": """import onnxruntime
-session = onnxruntime.InferenceSession({path!r})
-outputs = session.run(None, {{"image": images}})  # float32 [B,C,H,W] to a list of {outputs}""",
-    "saved_model": """import tensorflow as tf
-model = tf.saved_model.load({path!r})
-outputs = model.serve(images)  # float32 [B,H,W,C] to a dict of {outputs}""",
-    "torch": """import io, torch
-saved = torch.load({path!r})  # also holds the state_dict, preprocessing and classes
-model = torch.export.load(io.BytesIO(saved["program"].numpy())).module()
-outputs = model(images)  # float32 [B,C,H,W] to a dict of {outputs}""",
+_NAMES = {
+    "onnx": "model.onnx",
+    "saved_model": "saved_model",
+    "torch": "model.pt",
+    "backbone": "backbone.pt",
 }
+_IN_SAVED_MODEL = (SAVED_MODEL_NOTES, "fingerprint.pb", "saved_model.pb", "variables/variables.*")
 
 _log = logging.getLogger(__name__)
 
@@ -62,9 +57,25 @@ def export(settings: ExportSettings) -> Path:
     _log.info(
         "Read back and run, it differs from the source by %.1g of the largest output.", difference
     )
-    usage = _USAGE[settings.format].format(path=str(path), outputs=" and ".join(spec.outputs))
-    _log.info("To use it, on images prepared as its `preprocessing` says:\n\n%s\n", usage)
+    code = script(settings.format, spec, f"Path({str(path)!a})")
+    _log.info("This code uses it without Tandem:\n\n%s", code)
+    _save_script(settings, spec, path)
+    for caveat in spec.caveats:
+        _log.warning("%s", caveat)
     return path
+
+
+def _save_script(settings: ExportSettings, spec: ExportSpec, path: Path) -> None:
+    """Keep the code beside the export. The user did not name that file, so none of theirs goes."""
+    file = path.with_name("use_" + re.sub(r"\W", "_", path.name) + ".py")
+    code = script(settings.format, spec, f"Path(__file__).with_name({path.name!a})")
+    try:
+        with Outputs(replace(settings, overwrite=False), "script", named=True).writing(file) as new:
+            new.write_text(code, "utf-8")
+    except UserError as error:
+        _log.warning("The code is not saved: %s", str(error).partition("\n")[0])
+    else:
+        _log.info("The code is saved as %s", file)
 
 
 def _path(settings: ExportSettings, weights: PortableWeights | None) -> Path:
@@ -72,8 +83,8 @@ def _path(settings: ExportSettings, weights: PortableWeights | None) -> Path:
         key = digest_of(weights) if weights else title_of(settings), settings.direction
         return output_folder(settings, title_of(settings), key) / _NAMES[settings.format]
     path = Path(settings.output).expanduser().absolute()
-    others = {Path(name).suffix for key, name in _NAMES.items() if key != settings.format}
-    if path.suffix.lower() in (others | {".safetensors", ".json", ".jsonl", ".yaml"}) - {""}:
+    taken = {Path(name).suffix for name in _NAMES.values()} - {Path(_NAMES[settings.format]).suffix}
+    if path.suffix.lower() in (taken | {".safetensors", ".json", ".jsonl", ".yaml"}) - {""}:
         raise UserError(
             f"output={settings.output} is not a name for format={settings.format}.\n"
             f"Use one like {_NAMES[settings.format]}, or another format."

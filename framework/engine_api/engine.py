@@ -1,12 +1,13 @@
 """All that the engine-neutral code asks of an engine. A network is the engine's own model."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, Protocol
+from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 
+from framework.architectures.encoders import Backbone
 from framework.architectures.pretrained import PretrainedConfig
 from framework.arrays import Arrays
 from framework.config.network import ArchitectureSpec, ModelSettings
@@ -14,13 +15,23 @@ from framework.config.schema import HardwareSettings, LoaderSettings, Settings
 from framework.data.feed import Stream
 from framework.decoding.search import Model, Stepper
 from framework.engine_api.protocol import Job, ProcessGroup, Runner
+from framework.evaluation.grad_cam import LayerOutput
 from framework.machine.cluster import Rank
 from framework.targets import locate
 
 ImageFunction = Callable[[np.ndarray], Arrays]  # of channels-last images
 NetworkCall = Callable[[Any, Any], dict[str, Any]]  # of a network and the engine's images
+# Of images, the output to explain for each, and a layer's number, or None for all layers.
+GradientFunction = Callable[[np.ndarray, np.ndarray, int | None], list[LayerOutput]]
 
 SAVED_MODEL_NOTES = "assets.extra/tandem.json"
+
+
+class LibraryModel(NamedTuple):
+    """A model of timm or torchvision with trained weights."""
+
+    module: Any
+    code: str  # that builds it as `model`, without the weights
 
 
 @dataclass(frozen=True)
@@ -33,6 +44,9 @@ class ExportSpec:
     shape: tuple[int, int, int]  # of one image: height, width and channels
     side_multiple: int  # the height and width may be other multiples of this; 0: they are fixed
     notes: dict[str, Any]  # JSON that travels with it, such as the preprocessing and the classes
+    code: str  # the family's part of the program that uses it without Tandem
+    caveats: Sequence[str] = ()  # what that program cannot do
+    backbone: LibraryModel | None = None  # the same encoder, for format=backbone
 
 
 class Engine(Protocol):
@@ -68,6 +82,14 @@ class Engine(Protocol):
         self, network: Any, call: NetworkCall, hardware: HardwareSettings
     ) -> ImageFunction: ...
 
+    def gradients(
+        self, network: Any, call: NetworkCall, hardware: HardwareSettings
+    ) -> GradientFunction:
+        """Wrap the gradients of `call`'s `logits`, for the layers that give maps or tokens."""
+
+    def constant_like(self, values: Sequence[float], tensor: Any) -> Any:
+        """Return the values as a tensor of that one's type."""
+
     def stepper(self, network: Any, device: Any) -> Stepper: ...
 
     def export(self, file_format: str, spec: ExportSpec, path: Path) -> ImageFunction:
@@ -85,6 +107,8 @@ class TorchEngine(Engine, Protocol):
     def public_encoder(
         self, model: ModelSettings, published: PretrainedConfig, image_size: int | None = None
     ) -> Any: ...
+
+    def library_model(self, backbone: Backbone, image_size: int) -> LibraryModel: ...
 
     def public_text_model(
         self, name: str, hardware: HardwareSettings, precision: str | None

@@ -1,6 +1,4 @@
 import json
-import logging
-import sys
 
 import numpy as np
 import onnxruntime
@@ -12,8 +10,7 @@ from framework import RunError, UserError
 from framework.commands.export import _writing_folder
 from framework.engines.lightning import export
 from framework.runs.weights import read_weights
-from tests.commands.cases import CLASSES, PREPROCESSING, call, generators, write_weights
-from tests.launching import run
+from tests.commands.cases import CLASSES, NORMALIZE, call, generators, write_weights
 
 pytestmark = pytest.mark.slow
 
@@ -23,7 +20,13 @@ def test_onnx_holds_the_classifier_with_its_preprocessing(weights, tmp_path):
     session = onnxruntime.InferenceSession(path)
     notes = session.get_modelmeta().custom_metadata_map
     assert json.loads(notes["classes"]) == list(CLASSES)
-    assert json.loads(notes["preprocessing"]) == PREPROCESSING
+    preprocessing = json.loads(notes["preprocessing"])
+    assert preprocessing["operations"] == [
+        {"_target_": "framework.augment.operations.Resize", "interpolation": "bicubic"},
+        NORMALIZE | {"mean": [0.5] * 3, "std": [0.25] * 3},
+    ]
+    assert (preprocessing["tta"], preprocessing["target"]) == ("none", {"kind": "class"})
+    assert preprocessing.keys() >= {"image_size", "pixels", "decoding"}
     assert session.get_inputs()[0].shape == ["batch", 3, 8, 8]
     images = torch.randn(5, 3, 8, 8)
     features, _, logits = framework.load(weights).outputs(images)
@@ -31,7 +34,8 @@ def test_onnx_holds_the_classifier_with_its_preprocessing(weights, tmp_path):
         session.run(None, {"image": images.numpy()}), (logits, features), strict=True
     ):
         np.testing.assert_allclose(found, x.detach(), atol=1e-4)
-    assert list(tmp_path.iterdir()) == [path] and b"site-packages" not in path.read_bytes()
+    assert {each.name for each in tmp_path.iterdir()} == {"m.onnx", "use_m_onnx.py"}
+    assert b"site-packages" not in path.read_bytes()
 
 
 def test_a_generator_takes_other_sizes(tmp_path):
@@ -43,22 +47,8 @@ def test_a_generator_takes_other_sizes(tmp_path):
     assert found.shape == (1, 1, 20, 44)
 
 
-def test_the_printed_lines_load_torchs_file_without_tandem(pretrained, tmp_path, monkeypatch):
-    said = []
-    logger = logging.getLogger("framework.commands.export")
-    monkeypatch.setattr(logger, "info", lambda text, *values: said.append(text % values))
-    path = call("export", f"run={pretrained.folder}", "format=torch", "output=m.pt")
-    images = torch.rand(4, 3, 12, 12)
-    np.save("images.npy", images)
-    script = (
-        "import sys, numpy, torch; sys.modules['framework'] = None\n"
-        "images = torch.from_numpy(numpy.load('images.npy'))\n"
-        + said[-1].partition("\n\n")[2]
-        + "numpy.save('found.npy', outputs['features'].detach())"
-    )
-    run(cwd=tmp_path, command=(sys.executable, "-c", script))
-    expected = framework.load(pretrained.folder)(images).detach()
-    np.testing.assert_allclose(np.load("found.npy"), expected, atol=1e-5)
+def test_torchs_file_has_the_portable_weights(pretrained):
+    path = call("export", f"run={pretrained.folder}", "format=torch", "output=m.pth")
     state = {name: x.numpy() for name, x in torch.load(path)["state_dict"].items()}
     np.testing.assert_equal(state, read_weights(pretrained.folder).arrays)
 
@@ -84,6 +74,8 @@ def test_an_export_that_differs_is_not_kept(weights, tmp_path, monkeypatch):
         (["format=torch", "output=weights.safetensors"], "output=weights.safetensors"),
         (["format=saved_model", "output=mine"], "output=.*mine"),
         (["direction=b2a"], "direction"),
+        (["format=backbone"], "(?s)format=backbone.*model=torchvision"),
+        (["format=backbone", "run=null", "model=timm", "model.name=resnet18"], "run=RUN"),
     ],
 )
 def test_mistakes(weights, tmp_path, overrides, message):

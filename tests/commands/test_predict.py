@@ -7,7 +7,15 @@ import torch
 import framework
 from framework import UserError
 from framework.runs.weights import read_weights, save_weights
-from tests.commands.cases import CLASSES, call, classifier, rows_of, write_images, write_weights
+from tests.commands.cases import (
+    CLASSES,
+    PREPROCESSING,
+    call,
+    classifier,
+    rows_of,
+    write_images,
+    write_weights,
+)
 from tests.launching import run
 
 pytestmark = pytest.mark.slow
@@ -33,6 +41,34 @@ def test_classes_are_the_networks_and_names_stay_text(weights, expected):
         assert float(row["probability"]) == max(found.values())
         ordered = [found[name] for name in ("'=ant", *CLASSES[1:])]
         np.testing.assert_allclose(ordered, probabilities, atol=1e-5)
+
+
+def test_every_classs_probability(weights, expected):
+    rows = rows_of(call("predict", f"run={weights}", "input=in", "probabilities=true"))
+    assert list(rows[0]) == ["file", "label", "probability", "p_=ant", "p_bee", "p_cow"]
+    found = [[float(row[f"p_{name}"]) for name in CLASSES] for row in rows]
+    np.testing.assert_allclose(found, expected[1], atol=1e-5)
+
+
+@pytest.mark.parametrize("kind", ["multilabel", "number"])
+def test_several_labels_and_numbers(kind, tmp_path):
+    mean, std, names = [-40.0, 1e6, 0.5], [3.0, 10.0, 0.01], ("ant", "big bee", "cow")
+    target = {"kind": kind} | ({"mean": mean, "std": std} if kind == "number" else {})
+    write_weights(tmp_path, "lightning", classifier(), PREPROCESSING | {"target": target}, names)
+    images = torch.from_numpy(write_images(tmp_path / "in", NAMES)).permute(0, 3, 1, 2)
+    logits = framework.load(tmp_path).logits(images).detach().double()
+    rows = rows_of(call("predict", "run=.", "input=in", "batch_size=2"))
+    if kind == "number":
+        found = np.array([[float(row[name]) for name in names] for row in rows])
+        np.testing.assert_allclose((found - mean) / std, logits, atol=1e-3)
+    else:
+        found = [[float(row[f"p_{name}"]) for name in names] for row in rows]
+        np.testing.assert_allclose(found, logits.sigmoid(), atol=1e-5)
+        assert 0 < (logits > 0).sum() < logits.numel()
+        wanted = [";".join(np.array(names)[row > 0]) for row in logits.numpy()]
+        assert [row["labels"] for row in rows] == wanted
+    with pytest.raises(UserError, match="top_k"):
+        call("predict", "run=.", "input=in", "top_k=2")
 
 
 def test_embeddings_of_a_folder_and_of_one_file(weights, expected):
@@ -99,6 +135,9 @@ def test_a_broken_image_is_named_and_the_old_output_stays(weights, expected, tmp
         (["hardware=tpu"], "(?s)hardware.*tpu"),
         (["direction=b2a"], "direction"),
         (["image_size=64"], "image_size=64"),
+        (["probabilities=true", "output=o.npz"], "probabilities=true"),
+        (["explain=in/maps"], "explain=in/maps"),
+        (["explain=in/z.bmp"], r"explain=in/z\.bmp"),
     ],
 )
 def test_mistakes(weights, tmp_path, overrides, message):

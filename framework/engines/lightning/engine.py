@@ -1,6 +1,6 @@
 """The Lightning engine's front. Inference needs only torch, so Lightning is imported on demand."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 import numpy as np
@@ -9,7 +9,16 @@ from framework.arrays import Arrays
 from framework.config.schema import HardwareSettings
 from framework.engine_api.engine import TorchEngine
 from framework.engine_api.protocol import Job, Runner
-from framework.engines.lightning import devices, export, inference, public_stepper, stepper, weights
+from framework.engines.lightning import (
+    backbone,
+    devices,
+    export,
+    gradients,
+    inference,
+    public_stepper,
+    stepper,
+    weights,
+)
 from framework.engines.lightning.models import public
 
 
@@ -20,15 +29,20 @@ class LightningEngine(TorchEngine):
     export_weights = staticmethod(weights.export_weights)
     start = staticmethod(inference.start)
     on_arrays = staticmethod(inference.on_arrays)
+    gradients = staticmethod(gradients.gradients)
     stepper = staticmethod(stepper.Stepper)
     export = staticmethod(export.write)
     describe_public = staticmethod(public.describe)
     public_encoder = staticmethod(public.build_published)
+    library_model = staticmethod(backbone.library_model)
     public_text_model = staticmethod(public_stepper.public_model)
 
     def with_weights(self, network: Any, arrays: Arrays) -> Any:
         weights.import_weights(network, arrays)
         return network.eval()
+
+    def constant_like(self, values: Sequence[float], tensor: Any) -> Any:
+        return tensor.new_tensor(values)
 
     def runner(self, job: Job, process_group: Any) -> Runner:
         from framework.engines.lightning import runner

@@ -1,4 +1,4 @@
-"""Writing a network as ONNX or for plain PyTorch."""
+"""Writing a network as ONNX, for plain PyTorch, or for its own library."""
 
 import io
 import json
@@ -15,6 +15,7 @@ from torch import Tensor, nn
 
 from framework.arrays import Arrays
 from framework.engine_api.engine import ExportSpec, ImageFunction
+from framework.engines.lightning.models.encoders import pooled
 from framework.errors import UserError
 
 _OPSET = 18
@@ -78,7 +79,18 @@ def _write_torch(spec: ExportSpec, path: Path) -> ImageFunction:
     )
 
 
-WRITERS = {"onnx": _write_onnx, "torch": _write_torch}
+def _write_backbone(spec: ExportSpec, path: Path) -> ImageFunction:
+    assert spec.backbone is not None
+    module = spec.backbone.module
+    with path.open("wb") as file:
+        torch.save(module.state_dict(), file)
+    module.load_state_dict(torch.load(path, weights_only=True))
+    return _channels_last(
+        lambda x: {"features": pooled(module(torch.from_numpy(x))).detach().numpy()}
+    )
+
+
+WRITERS = {"onnx": _write_onnx, "torch": _write_torch, "backbone": _write_backbone}
 
 
 def write(file_format: str, spec: ExportSpec, path: Path) -> ImageFunction:

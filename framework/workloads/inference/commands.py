@@ -14,7 +14,12 @@ from framework.config.values import check_choice, require
 from framework.errors import UserError
 from framework.workloads.inference.settings import InferenceSettings, OnDatasetSettings
 
-ENGINE_OF_FORMAT = {"onnx": "lightning", "saved_model": "tensorflow", "torch": "lightning"}
+ENGINE_OF_FORMAT = {
+    "onnx": "lightning",
+    "saved_model": "tensorflow",
+    "torch": "lightning",
+    "backbone": "lightning",
+}
 
 
 @dataclass
@@ -60,6 +65,8 @@ class PredictSettings(InferenceSettings):
     value_range: list[float] | None = None  # of deep files, in place of the weights' own
     bands: list[int] | None = None  # likewise
     top_k: Count = 1  # classes in each row of the .csv
+    probabilities: bool = False  # the .csv also has a column for every class
+    explain: LocalPath | None = None  # a folder for a Grad-CAM heat map of each image
     direction: Annotated[str, OneOf(*DIRECTIONS)] = "a2b"  # of a CycleGAN
     resize: bool = False  # a CycleGAN translates at the size of training, and resizes back
     max_pixels: Count = 2048 * 2048  # of an image that it translates at its own size

@@ -34,7 +34,8 @@ _LUMA = np.array(LUMA_WEIGHTS, np.float32)[:, None]
 def predict(settings: PredictSettings, weights: PortableWeights | None) -> Path:
     """Translate the images one at a time, so that none depends on the rest of a batch."""
     assert weights and isinstance(weights.architecture, CycleGANArchitecture)
-    applies_only("classifiers", "top_k", settings.top_k, 1)
+    for key in ("top_k", "probabilities", "explain"):
+        applies_only("classifiers", key, getattr(settings, key), getattr(PredictSettings, key))
     name = f"{settings.direction}-resized" if settings.resize else settings.direction
     output = prediction_path(settings, digest_of(weights), name)
     reading = input_reading(settings, weights, DIRECTIONS[settings.direction][0])

@@ -32,12 +32,19 @@ _ADVICE = "Check the name and model.options, and that its files can be downloade
 class Timm(EncoderAdapter):
     def __init__(self, model: ModelSettings, image_size: int, classify: bool = False) -> None:
         with explain_load_errors(library_of(model), model.name) as timm:
-            options: dict[str, Any] = {} if classify else {"num_classes": 0}
-            if _timm_config(timm, model).get("fixed_input_size"):
-                options["img_size"] = image_size
-            options |= model.options or {}
-            net = timm.create_model(_timm_name(model), model.pretrained, **options)
+            name, options = self.arguments(timm, model, image_size, classify)
+            net = timm.create_model(name, model.pretrained, **options)
         super().__init__(net, model, image_size)
+
+    @staticmethod
+    def arguments(
+        timm: Any, model: ModelSettings, image_size: int, classify: bool
+    ) -> tuple[str, dict[str, Any]]:
+        """Return the name and the options for `create_model`."""
+        options: dict[str, Any] = {} if classify else {"num_classes": 0}
+        if _timm_config(timm, model).get("fixed_input_size"):
+            options["img_size"] = image_size
+        return _timm_name(model), options | (model.options or {})
 
     def activations(self, images: Tensor) -> Tensor:
         net: Any = self.net
@@ -115,23 +122,33 @@ class Torchvision(HeadlessEncoder):
 
     def __init__(self, model: ModelSettings, image_size: int, classify: bool = False) -> None:
         with explain_load_errors(library_of(model), model.name) as torchvision:
-            name, weights = _torchvision_weights(torchvision, model)
-            options: dict[str, Any] = {"weights": weights if model.pretrained else None}
-            if name.startswith("vit_"):
-                options["image_size"] = image_size
-            if name in ("googlenet", "inception_v3") and not model.pretrained:
-                options |= _INCEPTION | {"init_weights": True}
-            net = torchvision.models.get_model(name, **options | (model.options or {}))
+            name, options = self.arguments(torchvision, model, image_size)
+            weights = options.pop("weights") if name.startswith("vit_") else None
+            net = torchvision.models.get_model(name, **options)
+            if weights is not None:  # torchvision itself loads a ViT's only at their own size
+                weights = torchvision.models.get_model_weights(name).verify(weights)
+                state = weights.get_state_dict(check_hash=True)
+                fit = torchvision.models.vision_transformer.interpolate_embeddings
+                net.load_state_dict(fit(net.image_size, net.patch_size, state))
         for auxiliary in ("AuxLogits", "aux1", "aux2"):
             if hasattr(net, auxiliary):
                 setattr(net, auxiliary, None)
                 net.aux_logits = False
-        if name.startswith("squeezenet"):  # it classifies by a convolution
-            net, last = net.features, net.classifier
-        else:
-            path, last = [pair for pair in net.named_modules() if type(pair[1]) is nn.Linear][-1]
-            net.set_submodule(path, nn.Identity())
+        net, last, _ = without_classifier(net)
         super().__init__(net, last if classify else None, model, image_size)
+
+    @staticmethod
+    def arguments(
+        torchvision: Any, model: ModelSettings, image_size: int
+    ) -> tuple[str, dict[str, Any]]:
+        """Return the name and the options for `get_model`."""
+        name, weights = _torchvision_weights(torchvision, model)
+        options: dict[str, Any] = {"weights": weights if model.pretrained else None}
+        if name.startswith("vit_"):
+            options["image_size"] = image_size
+        if name in ("googlenet", "inception_v3") and not model.pretrained:
+            options |= _INCEPTION | {"init_weights": True}
+        return name, options | (model.options or {})
 
     @staticmethod
     def describe(torchvision: Any, model: ModelSettings) -> PretrainedConfig:
@@ -141,6 +158,16 @@ class Torchvision(HeadlessEncoder):
         classes = _imagenet_or(weights.meta["categories"])
         interpolation = steps.interpolation.value
         return PretrainedConfig(size, side, True, interpolation, steps.mean, steps.std, *classes)
+
+
+def without_classifier(net: Any) -> tuple[nn.Module, nn.Module, str]:
+    """Take a torchvision model's last layer off. Return the rest, that layer, and its path."""
+    linears = [pair for pair in net.named_modules() if type(pair[1]) is nn.Linear]
+    if not linears:  # SqueezeNet classifies by a convolution
+        return net.features, net.classifier, "classifier"
+    path, last = linears[-1]
+    net.set_submodule(path, nn.Identity())
+    return net, last, path
 
 
 def _torchvision_weights(torchvision: Any, model: ModelSettings) -> tuple[str, Any]:
