@@ -102,7 +102,7 @@ class PackedSource:
             there = entries["key"][rows] == keys[missing]
             found[missing[there]], missing = entries[rows[there]], missing[~there]
         if len(missing):
-            hint = " (recipes.pack takes task.target as target=)" * (self.targets is not None)
+            hint = "" if self.targets is None else " (recipes.pack takes task.target as target=)"
             raise stale(
                 self._pack,
                 f"{len(missing):,} of {len(keys):,} {self._part} images are not in it or have "

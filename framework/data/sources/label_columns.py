@@ -230,6 +230,7 @@ def _ask(cause: str, columns: dict[int, str], values: dict[int, list[str]]) -> U
     names = ", ".join(heading for n, heading in columns.items() if values[n])
     if not names:
         return UserError(f"{cause}, and no labels.\nAdd a column with the images' classes.")
-    several = " Several 0/1 columns or numbers make a list: [a,b]."
-    several *= sum(are_numbers(values[n]) for n in columns) > 1
-    return UserError(f"{cause}.\nSet dataset.label_key to one of: {names}.{several}")
+    remedy = f"Set dataset.label_key to one of: {names}."
+    if sum(are_numbers(values[n]) for n in columns) > 1:
+        remedy += " Several 0/1 columns or numbers make a list: [a,b]."
+    return UserError(f"{cause}.\n{remedy}")

@@ -9,6 +9,7 @@ from framework.data.cells import is_missing
 from framework.data.targets import CLASS, MULTILABEL, NUMBER, OtherTarget
 
 _BARS, _COMMAS, _SPACES, _SIGNS = r"[|;]", r",", r"\s+", r"(?<=\w)\s*[+/&]\s*(?=\w)"
+SEPARATORS = _BARS, _COMMAS, _SPACES, _SIGNS
 # NumPy writes no commas: ['a' 'b'] and [1 2].
 _BETWEEN_ITEMS = re.compile(r"""(?<=['"])\s+(?=['"])|(?<=[\d.])\s+(?=[-\d][^'"]*$)""")
 _PLURAL = re.compile(r"(label|tag|target|finding|genre|attribute|[ _]id)s$|classes|categories")
@@ -19,7 +20,7 @@ def refuse_lists(names: Collection[str], table: object, heading: str) -> None:
     """Refuse for classes a column with cells like `scab rust` beside `scab` and `rust`."""
     is_plural = bool(_PLURAL.search(heading.lower()))
     compounds = []
-    for separator in (_BARS, _COMMAS, _SPACES, _SIGNS):
+    for separator in SEPARATORS:
         parts = _parts(names, separator)
         whole = [
             x for x, own in parts.items() if len(set(own)) > 1 and all(y in names for y in own)

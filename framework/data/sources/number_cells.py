@@ -94,7 +94,8 @@ def refuse_numbers(counts: Mapping[str, int], table: object, heading: str) -> No
     remedy = "Set task.target=number to predict the value, or task.target=class."
     if fractions := sorted(filter(is_fraction, numbers)):
         may_be_lists = all("," in x and {*x.split(",")} <= filled.keys() for x in fractions)
-        remedy += " For lists of labels, set task.target=multilabel." * may_be_lists
+        if may_be_lists:
+            remedy += " For lists of labels, set task.target=multilabel."
         cause = f"{where} values like {fractions[0]!r}"
         raise OtherTarget(f"{cause}.\n{remedy}", NUMBER, not may_be_lists)
     values = {min(readings(cell).values(), key=abs) for cell in numbers}

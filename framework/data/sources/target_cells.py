@@ -15,7 +15,7 @@ from framework.data.cells import is_missing
 from framework.data.sources.class_names import ClassNames, classes_of_cells, spelling_key
 from framework.data.sources.fields import class_of_cells
 from framework.data.sources.label_columns import flag_of
-from framework.data.sources.label_lists import separator_of
+from framework.data.sources.label_lists import SEPARATORS, separator_of
 from framework.data.sources.number_cells import Notation
 from framework.data.targets import NUMBER
 from framework.errors import UserError, listed
@@ -58,9 +58,8 @@ class TargetCells:
             self._in_columns |= is_first
             values = self._columns(distinct, headings, lambda n: place(int(np.argmax(rows == n))))
         else:
-            values = self._lists(
-                self._named(distinct, place(0)), np.bincount(rows).tolist(), place(0)
-            )
+            named = self._named(distinct, place(0))
+            values = self._lists(named, np.bincount(rows).tolist(), place(0))
         targets: np.ndarray = values[rows]
         self._summary = self._summary or self._summarised(targets)
         return targets
@@ -70,7 +69,7 @@ class TargetCells:
         """Return the words for an image of which nothing is known."""
         if self.kind == NUMBER:
             return "without a number"
-        return "without a label" + " (write [] where none applies)" * (not self._in_columns)
+        return "without a label" if self._in_columns else "without a label (for none, write [])"
 
     def lines(self) -> list[str]:
         """Say what the training split has."""
@@ -83,11 +82,11 @@ class TargetCells:
         if len({len(items) for items in lists}) != 1:
             return 0
         if self.kind == NUMBER or not is_first:
-            return len(lists[0]) * (
-                self._in_columns and (len(lists[0]) > 1 or "\n" in "".join(cells))
-            )
+            are_lists = len(lists[0]) > 1 or any("\n" in cell for cell in cells)
+            return len(lists[0]) if self._in_columns and are_lists else 0
         are_flags = all(flag_of(item) is not None for items in lists for item in items)
-        return len(lists[0]) * (are_flags and any(len({*items}) < len(items) for items in lists))
+        repeat = any(len({*items}) < len(items) for items in lists)  # as labels' numbers never do
+        return len(lists[0]) if are_flags and repeat else 0
 
     def _columns(self, cells: list[str], headings: Sequence[str], place: Place) -> np.ndarray:
         if len(headings) > 1:
@@ -127,7 +126,7 @@ class TargetCells:
             )
         values = np.zeros((len(cells), len(self.names.classes)), np.float32)
         for row, (cell, items) in enumerate(zip(cells, lists, strict=True)):
-            labels = {item: self.names.label(item, True) for item in items}
+            labels = {x: self.names.label(x, True) for item in items for x in self._known(item)}
             self.ignored |= {item for item, label in labels.items() if label is None}
             values[row, [x for x in labels.values() if x is not None and x >= 0]] = 1
             if set(labels.values()) <= {-1} and not cell.endswith("\n"):
@@ -136,14 +135,22 @@ class TargetCells:
             values[:] = np.nan
         return values
 
+    def _known(self, item: str) -> list[str]:
+        """Cut a name that training lacks into ones that it has, if another split joins them so."""
+        if self.names.label(item, True) is None:
+            for separator in SEPARATORS:
+                parts = [part.strip() for part in re.split(separator, item)]
+                if all(self.names.label(part, True) is not None for part in parts):
+                    return parts
+        return [item]
+
     def _named(self, cells: list[str], where: str) -> list[str]:
         """Put the set's own names for its labels' numbers, of which -1 is none."""
         if not self._declared:
             return cells
         parts = [cell.split("\n") for cell in cells]
-        name_of = class_of_cells(
-            {x for own in parts for x in own} - {"", "-1"}, self._declared, where
-        )
+        items = {item for own in parts for item in own} - {"", "-1"}
+        name_of = class_of_cells(items, self._declared, where)
         return ["\n".join(name_of.get(x, "") for x in own) for own in parts]
 
     def _items(self, cell: str) -> list[str]:

@@ -209,6 +209,7 @@ def test_a_run_of_the_last_release_keeps_its_classes(tmp_path):
     ("heading", "cells", "expected"),
     [
         ("scab\trust", ["1\t0", "0\t0"], [[0, 1], [0, 0]]),
+        ("labels", ["scab|rust", "scab"], [[1, 1], [0, 1]]),
         ("mould\tScab", ["1\t0", "0\t1"], [[NAN, 0], [NAN, 1]]),
         ("labels", ["['scab', 'mould']", "rust"], [[0, 1], [1, 0]]),
     ],
