@@ -8,6 +8,7 @@ from PIL import Image, ImageOps
 
 from framework.audit.inspection import Inspected, as_bytes
 from framework.augment.policy import Policy
+from framework.augment.views import displayed_views
 from framework.data.feed import Feed, Shard
 from framework.data.fingerprints import mixed_order
 from framework.data.sources.files import FileSource
@@ -26,7 +27,7 @@ def previews(split: Inspected, train: Policy, held_out: Policy, seed: int) -> li
         return []
     first = readable[: 100 * _SHEET_IMAGES]
     ids = first[mixed_order(range(len(first)), split.facts["label"][first])[:_SHEET_IMAGES]]
-    draws = _rendered(split, ids, train, _DRAWS, seed)  # [N,draws,H,W,3]
+    draws = _rendered(split, ids, train, 1 if train.others else _DRAWS, seed)  # [N,views,H,W,3]
     (evaluated,) = _rendered(split, ids[:_VIEWED_IMAGES], held_out, 1, None).swapaxes(0, 1)
     height, width = held_out.size
     lines = [
@@ -46,7 +47,8 @@ def previews(split: Inspected, train: Policy, held_out: Policy, seed: int) -> li
         ),
         Picture(
             f"views{suffix}",
-            f"Each group: an image as stored, as evaluation sees it, and {_DRAWS} training views.",
+            "Each group: an image as stored, as evaluation sees it, and "
+            f"{draws.shape[1]} training views.",
             view_sheet(np.array(lines)),
         ),
     ]
@@ -65,13 +67,13 @@ def stored_image(split: Inspected, index: int, size: tuple[int, int]) -> np.ndar
 def _rendered(
     split: Inspected, ids: np.ndarray, policy: Policy, draws: int, seed: int | None
 ) -> np.ndarray:
-    """Render uint8 [N,draws,H,W,3]: an epoch for each draw, or without a seed, one pass."""
+    """Render uint8 [N,draws * views,H,W,3]: an epoch for each draw, or without a seed, one pass."""
     source = Subset(split.source, np.resize(ids, len(ids) + len(ids) % 2))  # Mix takes pairs
     policy = replace(policy, repeat=None)
     feed = Feed(source, policy, len(source), draws, seed=seed or 0, shuffled=seed is not None)
     batches = feed.batches(Shard(), threads=1, prefetch=0)
-    images = np.stack([batch["image"][np.argsort(batch["id"])] for batch in batches], axis=1)
-    shown = policy.to_display(images[: len(ids)])
+    epochs = [displayed_views(policy, batch)[np.argsort(batch["id"])] for batch in batches]
+    shown = np.concatenate(epochs, axis=1)[: len(ids)]
     return np.repeat(shown, 3 // shown.shape[-1], axis=-1)
 
 

@@ -20,8 +20,10 @@ _SHORTCUTS = {
     "blur": ((operations.Blur,), "probability"),
     "cutout": ((operations.Cutout,), "size"),
 }
+_VIEW_SHORTCUTS = {"local_views": "count", "local_size": "size"}  # of an entry of `views`
 # A policy that has the shortcut, where simclr has not.
 _EXAMPLES = {"cutout": "cifar", "vertical_flip": "whole", "quarter_turn": "whole"}
+_EXAMPLES |= dict.fromkeys(_VIEW_SHORTCUTS, "dino")
 
 
 def check_shortcuts(settings: AugmentationSettings) -> None:
@@ -37,20 +39,23 @@ def check_shortcuts(settings: AugmentationSettings) -> None:
 
 def unset_bypassed_shortcuts(settings: AugmentationSettings, given: Collection[str]) -> None:
     """Unset the shortcuts that the user's edit of a list has cut off, but none that is `given`."""
-    if any(key.startswith(("augmentation.train", "augmentation.eval")) for key in given):
+    lists = tuple(f"augmentation.{name}" for name in ("train", "eval", "views"))
+    if any(key.startswith(lists) for key in given):
         for name in _unused_shortcuts(settings):
             if f"augmentation.{name}" not in given:
                 setattr(settings, name, None)
 
 
 def _unused_shortcuts(settings: AugmentationSettings) -> list[str]:
-    entries = [entry for entry in (*settings.train, *settings.eval) if isinstance(entry, Mapping)]
-    return [
-        name
-        for name in _SHORTCUTS
-        if (value := getattr(settings, name)) is not None
-        and not any(_uses(entry, name, value) for entry in entries)
-    ]
+    views = [entry for entry in settings.views if isinstance(entry, Mapping)]
+
+    def is_used(name: str, value: float) -> bool:
+        if name in _SHORTCUTS:
+            return any(_uses(entry, name, value) for entry in settings.operations())
+        return any(entry.get(_VIEW_SHORTCUTS[name]) == value for entry in views)
+
+    values = {name: getattr(settings, name) for name in (*_SHORTCUTS, *_VIEW_SHORTCUTS)}
+    return [name for name, x in values.items() if x is not None and not is_used(name, x)]
 
 
 def normalising(entries: list[Any]) -> list[Any]:

@@ -1,25 +1,24 @@
 """A policy: a list of operations, checked, and ready to draw parameters for any renderer."""
 
-import dataclasses
-import difflib
 import functools
 import inspect
 import logging
+import math
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from framework.augment import operations as ops
+from framework.augment.arguments import naming, parse_arguments
 from framework.augment.callables import UserOperation, takes_generator
 from framework.augment.operations.base import Operation, Size, Stage
 from framework.augment.operations.boxes import Box
 from framework.augment.operations.crops import Resize, Window
 from framework.augment.operations.mixing import Blend
 from framework.augment.operations.photometric import Color, SampleIndex
-from framework.config.bounds import Invalid, parse
-from framework.config.values import check_choice, not_allowed, require
+from framework.config.values import check_choice, require
 from framework.errors import UserError
 from framework.rng import keys
 from framework.rng.namespace import Array, ArrayNamespace
@@ -54,6 +53,8 @@ class Policy:
         window = policy.draw_window(xp, key, height, width)
         params = policy.draw_photometric(xp, key, SampleIndex(seed, epoch, id))
         blend = policy.draw_blend(xp, key)                   # [...], if it mixes
+
+    A policy whose views differ has several `entries`. Its own fields and draws are the first's.
     """
 
     size: Size
@@ -73,12 +74,42 @@ class Policy:
     before: tuple[UserOperation, ...] = ()  # on the source image
     after: tuple[UserOperation, ...] = ()  # on the view, before it is normalised
     dtype: type = np.float32  # or uint8, from 0 to 255, for a policy that only crops and flips
+    name: str = "image"  # the batch's column, in which the entries of one name are stacked
+    first_view: int = 0  # how many views the earlier entries have, so that each has its own key
+    others: tuple["Policy", ...] = ()  # the later entries
+    patches: int = 0  # if any, a batch has `patch_order`: a permutation of so many for each view
+
+    @functools.cached_property
+    def entries(self) -> tuple["Policy", ...]:
+        return (replace(self, others=()), *self.others)
+
+    @functools.cached_property
+    def columns(self) -> dict[str, list[tuple[slice, "Policy"]]]:
+        """The entries of each column of images, with the views of it that they fill."""
+        columns: dict[str, list[tuple[slice, Policy]]] = {}
+        for entry in self.entries:
+            own = columns.setdefault(entry.name, [])
+            first = own[-1][0].stop if own else 0
+            own.append((slice(first, first + (entry.views or 1)), entry))
+        return columns
+
+    @property
+    def shapes(self) -> dict[str, tuple[int, ...]]:
+        """The shape of one row of each column of images."""
+        return {
+            name: (*([views.stop] if last.views else []), *last.size, last.channels)
+            for name, (*_, (views, last)) in self.columns.items()
+        }
 
     @property
     def shape(self) -> tuple[int, ...]:
         """The shape of one row of a batch's `image`."""
-        image = (*self.size, self.channels)
-        return image if self.views is None else (self.views, *image)
+        return self.shapes[self.name]
+
+    @property
+    def row_values(self) -> int:
+        """The number of values in all the views of one example."""
+        return sum(map(math.prod, self.shapes.values()))
 
     @property
     def blur_radius(self) -> int:
@@ -114,20 +145,21 @@ class Policy:
     def geometry(self) -> "Policy":
         """Return the part that ends with the flips and turns, as uint8. Its draws stay the same."""
         names = ("crop", "flip", "vertical_flip", "quarter_turn", "repeat", "before")
-        kept = {name: getattr(self, name) for name in names}
-        return Policy(self.size, self.views, dtype=np.uint8, **kept)
+        kept = {name: getattr(self, name) for name in (*names, "name", "first_view", "patches")}
+        others = tuple(entry.geometry() for entry in self.others)
+        return Policy(self.size, self.views, dtype=np.uint8, others=others, **kept)
 
     def refuse_callables(self, loader: str) -> None:
         """Raise `UserError` if it calls Python code, which only the host loader can."""
-        if own := (*self.before, *self.after):
+        if own := [x for entry in self.entries for x in (*entry.before, *entry.after)]:
             raise UserError(
                 f"loader={loader} cannot run {own[0].name}, which is Python code.\n"
                 "Use loader=host, or remove that operation."
             )
 
     def keys(self, xp: ArrayNamespace, seed: int, epoch: Array, position: Array) -> Array:
-        key = keys.fold(xp, keys.fold(xp, keys.root(xp, seed, keys.DRAWS), epoch), position)
-        return keys.words(xp, key, self.views or 1)
+        key = _row_key(xp, seed, epoch, position)
+        return keys.words(xp, key, self.views or 1, self.first_view)
 
     def draw_box(self, xp: ArrayNamespace, key: Array, height: Array, width: Array) -> Box:
         return self.crop.draw(xp, *_geometry(xp, key, height, width), self.size)
@@ -155,7 +187,7 @@ class Policy:
         """Draw the flips and the turn, and reduce them to two mirrors and a transposition."""
         if isinstance(self.flip, ops.AlternatingFlip):
             assert sample is not None
-            flip = self.flip.draw(xp, sample, self.views or 1)
+            flip = self.flip.draw(xp, sample, self.views or 1, self.first_view)
         else:
             flip = (self.flip or ops.Flip(probability=0)).draw(xp, stage_key(xp, key, Stage.FLIP))
         if not self.upends:
@@ -173,11 +205,24 @@ class Policy:
         assert self.mix is not None
         return self.mix.draw(xp, stage_key(xp, key[..., 0], Stage.MIX), self.size)
 
+    def draw_patch_order(
+        self, xp: ArrayNamespace, seed: int, epoch: Array, position: Array
+    ) -> Array:
+        """Permute the patches of each view of `image`: [..., views, patches], or [..., patches]."""
+        key = stage_key(xp, _row_key(xp, seed, epoch, position), Stage.PATCH_ORDER)
+        key = keys.words(xp, key, self.shape[0]) if self.views else keys.words(xp, key, 1)[..., 0]
+        noise = keys.words(xp, key, self.patches) * self.patches
+        return xp.sort(noise + xp.integers(list(range(self.patches)))) % self.patches
+
     def to_display(self, images: np.ndarray) -> np.ndarray:
         """Turn rendered images [..., channels] into uint8, undoing the normalisation."""
         mean, std = self.moments
         pixels = np.asarray(images, np.float32) * std + mean
         return np.rint(pixels.clip(0, 1) * 255).astype(np.uint8)
+
+
+def _row_key(xp: ArrayNamespace, seed: int, epoch: Array, position: Array) -> Array:
+    return keys.fold(xp, keys.fold(xp, keys.root(xp, seed, keys.DRAWS), epoch), position)
 
 
 def _geometry(
@@ -260,14 +305,10 @@ def _build(entry: Any, setting: str, size: Size) -> Operation | UserOperation:
     arguments = {name: value for name, value in entry.items() if name != "_target_"}
     target = locate(entry["_target_"], f"{setting}._target_")
     where = f"{setting} ({entry['_target_'].split('.')[-1]})"
-    try:
+    with naming(where, setting):
         if inspect.isclass(target) and issubclass(target, Operation):
             return _built_in(target, arguments, size)
         return UserOperation(_bind(target, arguments), where)
-    except UserError as error:
-        raise UserError(f"{where}: {error}") from error
-    except (TypeError, ValueError) as error:
-        raise UserError(f"{where}: {error}.\nChange it in {setting}.") from error
 
 
 def _bind(target: Any, arguments: dict[str, Any]) -> Any:
@@ -285,16 +326,6 @@ def _bind(target: Any, arguments: dict[str, Any]) -> Any:
 def _built_in(schema: Any, arguments: dict[str, Any], size: Size) -> Operation:
     if not hasattr(schema, "stage"):
         raise TypeError("it is a base class, not an operation")
-    try:
-        operation: Operation = parse(schema, arguments)
-    except Invalid as error:
-        if error.kind == "unknown":
-            names = [each.name for each in dataclasses.fields(schema)]
-            close = difflib.get_close_matches(error.key, names, n=1)
-            hint = f"did you mean {close[0]}" if close else f"it takes {', '.join(names)}"
-            raise TypeError(f"there is no argument {error.key} ({hint})") from None
-        if error.kind == "missing":
-            raise TypeError(f"the argument {error.key} is missing") from None
-        raise not_allowed(error.key, repr(error.value), error.allowed) from None
+    operation: Operation = parse_arguments(schema, arguments)
     operation.check(size)
     return operation

@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager
 from typing import NamedTuple
 
 import numpy as np
@@ -38,10 +38,13 @@ class Draws(NamedTuple):
 
 
 class HostRenderer:
-    """Threads may share one. `out` is always C-contiguous [rows, views, H, W, channels]."""
+    """Renders one entry of a policy into the views of `out` from `first` on. Threads may share it.
 
-    def __init__(self, policy: Policy) -> None:
-        self.policy = policy
+    `out` is always C-contiguous [rows, views, H, W, channels].
+    """
+
+    def __init__(self, policy: Policy, first: int = 0) -> None:
+        self.policy, self._own = policy, slice(first, first + (policy.views or 1))
         self._mean, std = policy.moments
         self._inverse_std = 1 / std
         if policy.dtype == np.uint8:  # adding half a level rounds
@@ -75,18 +78,23 @@ class HostRenderer:
         if self.policy.before:
             flat = pixels.reshape(-1)
             images = [flat[at : at + h * w * c].reshape(h, w, c) for at, h, w, c in places.tolist()]
-            self.render_each(out, [LazyImage.of(image) for image in images], draws)
-        else:
-            with self._canvas(out, draws) as (canvas, draws):
+            render_each([(self, out, draws)], [LazyImage.of(image) for image in images])
+        elif self.policy.after:
+            with self._canvas(out[:, self._own], draws) as (canvas, draws):
                 self._run_kernel(canvas, pixels, places, draws)
+        else:
+            self._run_kernel(out, pixels, places, draws, self._own.start)
 
-    def render_each(self, out: np.ndarray, images: Sequence[LazyImage], draws: Draws) -> None:
-        """Render images [H, W, C] of any sizes, each while its pixels are still in the cache."""
-        with self._canvas(out, draws) as (canvas, draws):
+    @contextmanager
+    def row_by_row(
+        self, out: np.ndarray, sizes: np.ndarray, draws: Draws
+    ) -> Iterator[Callable[[int, np.ndarray], None]]:
+        """Yield a function that renders a row from its image. `out` is complete on exit."""
+        with self._canvas(out[:, self._own], draws) as (canvas, draws):
             if not self.policy.before:
-                heights, widths = np.array([image.size for image in images]).T
-                draws = draws._replace(boxes=self._boxes(draws.key, heights, widths))
-            for row, image in enumerate(each.pixels() for each in images):
+                draws = draws._replace(boxes=self._boxes(draws.key, *sizes.T))
+
+            def render(row: int, image: np.ndarray) -> None:
                 rows = slice(row, row + 1)
                 if self.policy.before:
                     self._render_prepared(canvas[rows], image, draws.select(rows))
@@ -94,6 +102,8 @@ class HostRenderer:
                     self._run_kernel(
                         canvas[rows], image, _places(image[None], _ONLY), draws.select(rows)
                     )
+
+            yield render
 
     def _render_prepared(self, out: np.ndarray, image: np.ndarray, draws: Draws) -> None:
         for view, key in enumerate(draws.key[0]):
@@ -106,10 +116,10 @@ class HostRenderer:
         return np.stack([*box, *self.policy.draw_window(NUMPY, key, height, width)], -1)
 
     def _run_kernel(
-        self, out: np.ndarray, pixels: np.ndarray, places: np.ndarray, draws: Draws
+        self, out: np.ndarray, pixels: np.ndarray, places: np.ndarray, draws: Draws, first: int = 0
     ) -> None:
         policy, channels = self.policy, 3 if self.policy.after else self.policy.channels
-        shape = (len(places), draws.key.shape[1], *policy.size, channels)
+        shape = (len(places), max(out.shape[1], first + draws.key.shape[1]), *policy.size, channels)
         if out.shape != shape or not out.flags.c_contiguous:
             raise ValueError(f"Cannot render {len(places)} images into an array of {out.shape}.")
         assert draws.boxes is not None
@@ -117,7 +127,7 @@ class HostRenderer:
         pixels.flags.writeable = False  # or writable images would be compiled for separately
         render_views(
             out.reshape(*out.shape[:2], -1),
-            0,
+            first,
             pixels,
             places,
             draws.boxes,
@@ -166,6 +176,20 @@ class HostRenderer:
     def _seeds(self, key: np.ndarray) -> list:
         count = len(self.policy.before) + len(self.policy.after)
         return keys.words(NUMPY, stage_key(NUMPY, key, Stage.CALLABLE), count).tolist()
+
+
+def render_each(
+    entries: Sequence[tuple[HostRenderer, np.ndarray, Draws]], images: Sequence[LazyImage]
+) -> None:
+    """Decode each image once, and render all its views while its pixels are still in the cache."""
+    sizes = np.array([image.size for image in images])
+    with ExitStack() as stack:
+        renders = [
+            stack.enter_context(x.row_by_row(out, sizes, draws)) for x, out, draws in entries
+        ]
+        for row, pixels in enumerate(image.pixels() for image in images):
+            for render in renders:
+                render(row, pixels)
 
 
 def _places(images: np.ndarray, ids: np.ndarray) -> np.ndarray:

@@ -199,6 +199,7 @@ class Settings:
 class AugmentationSettings:
     train: list[Any] = field(default_factory=list)  # operations, each a `_target_` and arguments
     eval: list[Any] = field(default_factory=list)
+    views: list[Any] = field(default_factory=list)  # where they differ; see augment/views.py
 
     # Shortcuts, which act only where the lists refer to them, as in ${augmentation.strength}.
     min_area: float | None = None  # the smallest crop, as a share of the image
@@ -208,6 +209,14 @@ class AugmentationSettings:
     strength: float | None = None  # of the colour distortion
     blur: float | None = None  # a probability
     cutout: int | None = None  # the side of the hole, in pixels; 0 for none
+    local_views: int | None = None  # their number
+    local_size: int | None = None  # in pixels
+
+    def operations(self) -> list[dict[str, Any]]:
+        """List the operations of all the lists, and pass over whatever is malformed."""
+        own = (each.get("operations") for each in self.views if isinstance(each, dict))
+        lists = [each for each in (self.train, self.eval, *own) if isinstance(each, list)]
+        return [entry for each in lists for entry in each if isinstance(entry, dict)]
 
 
 @dataclass
@@ -216,8 +225,7 @@ class ImageSettings(Settings):
     augmentation: AugmentationSettings = field(default_factory=AugmentationSettings)
 
     def targets(self) -> list[str]:
-        operations = [*self.augmentation.train, *self.augmentation.eval]
-        named = [str(each.get("_target_")) for each in operations if isinstance(each, dict)]
+        named = [str(each.get("_target_")) for each in self.augmentation.operations()]
         return [*named, *super().targets()]
 
 

@@ -3,8 +3,9 @@
 from collections.abc import Generator
 from contextlib import closing
 from dataclasses import dataclass, replace
+from functools import cached_property
 from operator import attrgetter
-from typing import Self
+from typing import NamedTuple, Self
 
 import numpy as np
 
@@ -32,9 +33,17 @@ def training_stream(feed: Stream, loader: LoaderSettings) -> Stream:
     return DeviceAugmentFeed(feed)
 
 
+class Entry(NamedTuple):
+    """Some views of a column of images, which are finished alike."""
+
+    feed: Feed  # with that entry's policy
+    views: slice
+    params: tuple[str, str]  # the columns of their draws: whole numbers, and real ones
+
+
 @dataclass(frozen=True)
 class DeviceAugmentFeed(Stream):
-    """A `Stream` of uint8 views, each with the columns NAME_int_params and NAME_float_params."""
+    """A `Stream` of uint8 views, with two further columns for the draws of each `Entry`."""
 
     whole: Feed | ZippedFeed
 
@@ -44,7 +53,7 @@ class DeviceAugmentFeed(Stream):
     examples = property(attrgetter("whole.examples"))
 
     def __post_init__(self) -> None:
-        for feed in self.feeds.values():
+        for feed, _, _ in self._all_entries():
             if feed.policy.after:
                 raise UserError(
                     f"loader.finish=device cannot run {feed.policy.after[0].name}, which is Python "
@@ -53,8 +62,24 @@ class DeviceAugmentFeed(Stream):
 
     @property
     def feeds(self) -> dict[str, Feed]:
-        """Return the feeds, by the column of their images."""
+        """Return the feeds, by the column of their first images."""
         return {"image": self.whole} if isinstance(self.whole, Feed) else dict(self.whole.feeds)
+
+    @cached_property
+    def entries(self) -> dict[str, list[Entry]]:
+        """Return the entries of each column of images."""
+        entries: dict[str, list[Entry]] = {}
+        for first, feed in self.feeds.items():
+            for name, own in feed.policy.columns.items():
+                column = first if name == "image" else name
+                entries[column] = [
+                    Entry(replace(feed, policy=policy), views, _params(column, views.start))
+                    for views, policy in own
+                ]
+        return entries
+
+    def _all_entries(self) -> list[Entry]:
+        return [entry for own in self.entries.values() for entry in own]
 
     @property
     def geometry(self) -> Feed | ZippedFeed:
@@ -73,10 +98,10 @@ class DeviceAugmentFeed(Stream):
     def columns(self, replicas: int) -> dict[str, Column]:
         self.whole.columns(replicas)  # refuses a batch that cannot be mixed
         columns = self.geometry.columns(replicas)
-        for name, feed in self.feeds.items():
+        for feed, _, (ints, floats) in self._all_entries():
             views = self.batch_size // replicas, feed.policy.views or 1
-            columns[f"{name}_int_params"] = Column((*views, _INT_PARAMS), np.int32)
-            columns[f"{name}_float_params"] = Column((*views, _FLOAT_PARAMS), np.float32)
+            columns[ints] = Column((*views, _INT_PARAMS), np.int32)
+            columns[floats] = Column((*views, _FLOAT_PARAMS), np.float32)
         return columns
 
     def batches(self, shard: Shard, threads: int, prefetch: int) -> Generator[Batch]:
@@ -91,7 +116,7 @@ class DeviceAugmentFeed(Stream):
     ) -> dict[str, Array]:
         """Return the added columns of the shard's rows at one step. `stack` is the library's."""
         columns = {}
-        for name, feed in self.feeds.items():
+        for feed, _, (ints, floats) in self._all_entries():
             rows, policy = batch_rows(xp, feed, step, shard), replace(feed.policy, flip=None)
             key = policy.keys(xp, feed.seed, rows.epoch, rows.position)
             *_, color, sigma, solarize, hole = policy.draw_photometric(xp, key)
@@ -102,11 +127,13 @@ class DeviceAugmentFeed(Stream):
             order, amounts = ([x[..., i] for i in range(4)] for x in (color.order, color.amounts))
             flags = [xp.integers(color.jitter), xp.integers(color.grey)]
             solarize = xp.integers(solarize) if policy.solarize else key * 0
-            columns[f"{name}_int_params"] = stack(
-                [*order, *flags, *(hole or [key * 0] * 4), *patch, solarize], -1
-            )
-            columns[f"{name}_float_params"] = stack([*amounts, sigma, *shares], -1)
+            columns[ints] = stack([*order, *flags, *(hole or [key * 0] * 4), *patch, solarize], -1)
+            columns[floats] = stack([*amounts, sigma, *shares], -1)
         return columns
+
+
+def _params(column: str, first_view: int) -> tuple[str, str]:
+    return f"{column}_{first_view}_int_params", f"{column}_{first_view}_float_params"
 
 
 def unpacked(

@@ -107,15 +107,18 @@ class Feed(Stream):
     def columns(self, replicas: int) -> dict[str, Column]:
         check_batch_divides(self.batch_size, replicas)
         rows = self.batch_size // replicas
-        columns = {
-            "image": Column((rows, *self.policy.shape), self.policy.dtype),
+        policy = self.policy
+        columns = {name: Column((rows, *x), policy.dtype) for name, x in policy.shapes.items()}
+        columns |= {
             "label": Column((rows,), np.int64),
             "id": Column((rows,), np.int64),
             "mask": Column((rows,), np.bool_),
         }
+        if policy.patches:
+            columns["patch_order"] = Column((rows, *policy.shape[:-3], policy.patches), np.int64)
         if self.targets is not None:
             columns["target"] = Column((rows, self.targets.shape[1]), np.float32)
-        if not self.policy.mix:
+        if not policy.mix:
             return columns
         if rows % 2:
             raise UserError(

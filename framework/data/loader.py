@@ -34,8 +34,9 @@ class _Plan(NamedTuple):
     """The rows of consecutive steps, end to end."""
 
     ids: np.ndarray
-    draws: Draws
+    draws: list[Draws]  # of each renderer
     blend: Blend | None
+    patch_order: np.ndarray | None
 
 
 class _Job(NamedTuple):
@@ -78,22 +79,27 @@ def _empty(column: Column) -> np.ndarray:
 
 class _Workers:
     def __init__(self, feed: Feed, shard: Shard, threads: int) -> None:
-        from framework.augment.render import HostRenderer, blend_pairs  # Numba is slow to import
+        from framework.augment import render  # Numba is slow to import
 
         self.feed, self.shard = feed, shard
         self.rows = shard_size(feed.batch_size, shard)
         self.columns = feed.columns(shard.parts)
-        self.renderer, self.blend_pairs = HostRenderer(feed.policy), blend_pairs
+        self.render_each, self.blend_pairs = render.render_each, render.blend_pairs
+        self.renderers = [
+            render.HostRenderer(entry, views.start)
+            for entries in feed.policy.columns.values()
+            for views, entry in entries
+        ]
         storage = feed.source.storage()
         self.memory = None
         if isinstance(storage, InMemory):
             self.memory = InMemory(np.ascontiguousarray(storage.images), storage.labels)
         self.pack = storage if isinstance(storage, InPack) else None
-        most = max(1, _CHUNK_VALUES // math.prod(feed.policy.shape))
+        most = max(1, _CHUNK_VALUES // feed.policy.row_values)
         self.chunk_rows = min(most, math.ceil(self.rows / threads))
         if feed.policy.mix:
             self.chunk_rows += self.chunk_rows % 2  # partners stay together
-        self.spare: deque[np.ndarray] = deque(maxlen=2)
+        self.spare: dict[str, deque[np.ndarray]] = {x: deque(maxlen=2) for x in feed.policy.shapes}
         self.stopping = threading.Event()
         self.pool = ThreadPoolExecutor(threads, thread_name_prefix="loader")
 
@@ -109,7 +115,7 @@ class _Workers:
                 if later := steps[index + span : index + 2 * span]:
                     upcoming = self.pool.submit(self._plan, later)
             batch = {
-                name: self._images() if name == "image" else _empty(column)
+                name: self._images(name) if name in self.spare else _empty(column)
                 for name, column in self.columns.items()
             }
             chunks = []
@@ -122,35 +128,40 @@ class _Workers:
     def stop(self) -> None:
         self.stopping.set()
         self.pool.shutdown(cancel_futures=True)
-        self.spare.clear()
+        for buffers in self.spare.values():
+            buffers.clear()
 
-    def _images(self) -> np.ndarray:
+    def _images(self, name: str) -> np.ndarray:
         """Return a buffer for a batch's images, reused once unreferenced: fresh pages are slow."""
-        shape, dtype = (self.rows, *self.feed.policy.shape), self.feed.policy.dtype
-        memory = self.spare.pop() if self.spare else np.empty(math.prod(shape), dtype)
-        lent: np.ndarray = np.frombuffer(memory.data, dtype)  # every view of it keeps it alive
-        weakref.finalize(lent, self.spare.append, memory)
-        return lent.reshape(shape)
+        spare = self.spare[name]
+        memory = spare.pop() if spare else _empty(self.columns[name])
+        lent = np.frombuffer(memory.data, memory.dtype)  # every view of it keeps it alive
+        weakref.finalize(lent, spare.append, memory)
+        return lent.reshape(memory.shape)
 
     def _plan(self, steps: range) -> _Plan:
         rows = batch_rows(NUMPY, self.feed, np.array(steps), self.shard)
         policy = self.feed.policy
         samples = SampleIndex(self.feed.seed, rows.epoch.ravel(), rows.id.ravel())
-        key = policy.keys(NUMPY, samples.seed, samples.epoch, rows.position.ravel())
+        place = samples.seed, samples.epoch, rows.position.ravel()
         size: Sizes | None = self.memory.images.shape[1:3] if self.memory else None
         if self.pack:
             size = self.pack.places[samples.id, 1:3].T
-        blend = policy.draw_blend(NUMPY, key) if policy.mix else None
-        return _Plan(samples.id, self.renderer.draw(key, size, samples), blend)
+        draws = [x.draw(x.policy.keys(NUMPY, *place), size, samples) for x in self.renderers]
+        blend = policy.draw_blend(NUMPY, draws[0].key) if policy.mix else None
+        patch_order = policy.draw_patch_order(NUMPY, *place) if policy.patches else None
+        return _Plan(samples.id, draws, blend, patch_order)
 
     def _fill(self, part: Batch, planned: Future[_Plan], offset: int) -> None:
         """Fill some rows of a batch, which begin at `offset` in the plan."""
         plan = planned.result()
         self._render(part, plan, offset)
+        rows = slice(offset, offset + len(part["id"]))
+        if plan.patch_order is not None:
+            part["patch_order"][:] = plan.patch_order[rows]
         if "target" in part:
             part["target"][:] = self.feed.targets_at(part["id"])
         if plan.blend and not self.stopping.is_set():
-            rows = slice(offset, offset + len(part["id"]))
             self.blend_pairs(part["image"], plan.blend, rows)
             for name in part.keys() & MIXED:
                 part[f"mix_{name}"][:] = part[name][np.arange(len(part[name])) ^ 1]
@@ -160,19 +171,26 @@ class _Workers:
         part["id"][:] = plan.ids[offset : offset + len(part["id"])]
         part["mask"][:] = part["id"] >= 0
         count = int(np.count_nonzero(part["mask"]))  # padding comes last
-        part["image"][count:], part["label"][count:] = 0, -1
+        part["label"][count:] = -1
+        for name in self.spare:
+            part[name][count:] = 0
         if not count:
             return
         ids, labels = part["id"][:count], part["label"][:count]
-        out = part["image"][:count].reshape(count, -1, *part["image"].shape[-3:])
-        draws = plan.draws.select(slice(offset, offset + count))
+        outs = {x: part[x][:count].reshape(count, -1, *part[x].shape[-3:]) for x in self.spare}
+        entries = [
+            (renderer, outs[renderer.policy.name], draws.select(slice(offset, offset + count)))
+            for renderer, draws in zip(self.renderers, plan.draws, strict=True)
+        ]
         if self.memory:
             labels[:] = self.memory.labels[ids]
-            self.renderer.render_stack(out, self.memory.images, ids, draws)
+            for renderer, out, draws in entries:
+                renderer.render_stack(out, self.memory.images, ids, draws)
             return
         if self.pack:
             labels[:] = self.pack.labels[ids]
-            self.renderer.render_flat(out, self.pack.pixels, self.pack.places[ids], draws)
+            for renderer, out, draws in entries:
+                renderer.render_flat(out, self.pack.pixels, self.pack.places[ids], draws)
             return
 
         images: list[LazyImage] = []
@@ -185,5 +203,5 @@ class _Workers:
             held += image.held
             if held >= _HELD_BYTES or row == count - 1:
                 rows = slice(row + 1 - len(images), row + 1)
-                self.renderer.render_each(out[rows], images, draws.select(rows))
+                self.render_each([(x, out[rows], d.select(rows)) for x, out, d in entries], images)
                 images, held = [], 0

@@ -32,6 +32,7 @@ class ArrayNamespace:
     sqrt: _Unary
     exp: _Unary
     smallest: _Unary  # the minimum along the last axis
+    sort: _Unary  # along the last axis
     take: _Binary  # table[index] as int64, of a NumPy array or nested Python ints
     # `then` if the condition holds everywhere; only otherwise is the last argument called.
     if_all: Callable[[Array, Array, Callable[[], Array]], Array]
@@ -51,6 +52,7 @@ NUMPY = ArrayNamespace(
     sqrt=np.sqrt,
     exp=np.exp,
     smallest=lambda x: x.min(axis=-1),
+    sort=np.sort,
     take=lambda table, index: np.asarray(table, np.int64)[index],
     if_all=lambda condition, then, otherwise: then if condition.all() else otherwise(),
     condensed=lambda x: x[..., :1] if (x == x[..., :1]).all() else x,

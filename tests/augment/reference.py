@@ -4,6 +4,7 @@ A renderer's test makes a feed with `case.feed()`, loads it, and calls `assert_c
 Nothing here imports an engine or Numba.
 """
 
+from collections import Counter
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -12,6 +13,8 @@ from PIL import Image
 
 from framework.augment.operations.photometric import SampleIndex
 from framework.augment.policy import build_policy
+from framework.augment.views import training_policy
+from framework.config.schema import AugmentationSettings
 from framework.data.feed import Feed, Shard
 from framework.data.order import batch_rows
 from framework.data.source import Example, InMemory
@@ -127,19 +130,23 @@ def render(policy, image, box, window, photometric, sent=None):
 def expected_batch(feed, step, shard=Shard(), sent=None):  # noqa: B008
     """The batch that any loader must deliver. Its padded rows' pixels are zeros."""
     policy, rows = feed.policy, batch_rows(NUMPY, feed, step, shard)
-    images = np.zeros((len(rows.id), *policy.shape))
-    labels = np.full(len(rows.id), -1)
+    batch = {name: np.zeros((len(rows.id), *shape)) for name, shape in policy.shapes.items()}
+    images, labels = batch["image"], np.full(len(rows.id), -1)
     for row in np.flatnonzero(rows.mask):
         image, labels[row] = feed.source[int(rows.id[row])]
-        key = policy.keys(NUMPY, feed.seed, rows.epoch[row], rows.position[row])
-        box = policy.draw_box(NUMPY, key, *image.shape[:2])
-        window = policy.draw_window(NUMPY, key, *image.shape[:2])
-        photometric = policy.draw_photometric(
-            NUMPY, key, SampleIndex(feed.seed, rows.epoch[row], rows.id[row])
-        )
-        own = None if sent is None else sent[row]
-        images[row] = render(policy, image, box, window, photometric, own).reshape(policy.shape)
-    batch = {"image": images, "label": labels, "id": rows.id, "mask": rows.mask}
+        sample, done = SampleIndex(feed.seed, rows.epoch[row], rows.id[row]), Counter()
+        for entry in policy.entries:
+            key = entry.keys(NUMPY, feed.seed, rows.epoch[row], rows.position[row])
+            box = entry.draw_box(NUMPY, key, *image.shape[:2])
+            window = entry.draw_window(NUMPY, key, *image.shape[:2])
+            views = slice(done[entry.name], done[entry.name] + len(key)) if entry.views else ...
+            done[entry.name] += len(key)
+            own = sent and sent[entry.name][row][views]
+            photometric = entry.draw_photometric(NUMPY, key, sample)
+            batch[entry.name][row][views] = render(entry, image, box, window, photometric, own)
+    batch |= {"label": labels, "id": rows.id, "mask": rows.mask}
+    if policy.patches:
+        batch["patch_order"] = policy.draw_patch_order(NUMPY, feed.seed, rows.epoch, rows.position)
     if feed.targets is not None:
         batch["target"] = feed.targets[rows.id]
         batch["target"][~rows.mask] = np.nan
@@ -161,7 +168,7 @@ def expected_batch(feed, step, shard=Shard(), sent=None):  # noqa: B008
 def assert_conforms(batches, feed, shard=Shard(), sent=None):  # noqa: B008
     """`batches` are all that a loader made of `feed`, as dicts of NumPy arrays.
 
-    With loader.finish=device, `sent` holds the `image` that the host sent at each step.
+    With loader.finish=device, `sent` holds the batch that the host sent at each step.
     """
     _, std = feed.policy.moments
     for step, batch in zip(range(feed.start, feed.stop), batches, strict=True):
@@ -171,13 +178,13 @@ def assert_conforms(batches, feed, shard=Shard(), sent=None):  # noqa: B008
             np.testing.assert_allclose(
                 batch["mix_weight"], expected["mix_weight"], atol=1e-6, strict=True
             )
-        for name in batch.keys() - {"image", "mix_weight"}:
+        for name in batch.keys() - {*feed.policy.shapes, "mix_weight"}:
             np.testing.assert_array_equal(batch[name], expected[name], strict=True)
-        assert batch["image"].dtype == np.float32
-        assert batch["image"].shape == expected["image"].shape
-        assert np.isfinite(batch["image"]).all()
-        error = np.abs(batch["image"] - expected["image"])[expected["mask"]] * std
-        assert error.max(initial=0) <= TOLERANCE, f"off by {error.max() * 255:.3f}/255"
+        for name in feed.policy.shapes:
+            assert batch[name].dtype == np.float32 and batch[name].shape == expected[name].shape
+            assert np.isfinite(batch[name]).all()
+            error = np.abs(batch[name] - expected[name])[expected["mask"]] * std
+            assert error.max(initial=0) <= TOLERANCE, f"off by {error.max() * 255:.3f}/255"
 
 
 def picture(height, width, channels=3, dtype=np.uint8, seed=0):
@@ -233,6 +240,8 @@ class Case:
     batch_size: int = 12
     channels: int = 3
     joined: bool = False  # it has targets, and a pool that repeats examples
+    entries: tuple = ()  # of augmentation.views
+    patches: int = 0
 
     def __str__(self):
         return self.name
@@ -241,9 +250,17 @@ class Case:
         return [picture(*shape, self.dtype, seed) for seed, shape in enumerate(self.shapes)]
 
     def policy(self):
-        return build_policy(
-            self.operations, image_size=self.image_size, views=self.views, channels=self.channels
-        )
+        if self.entries:
+            settings = AugmentationSettings(self.operations, views=list(self.entries))
+            policy = training_policy(settings, self.image_size, self.views)
+        else:
+            policy = build_policy(
+                self.operations,
+                image_size=self.image_size,
+                views=self.views,
+                channels=self.channels,
+            )
+        return replace(policy, patches=self.patches)
 
     def feed(self, source=None):
         """One shuffled batch, from `source` if the loader needs the images in another form."""
@@ -265,6 +282,11 @@ _REFLECT = op("PadCrop", padding=2, mode="reflect")
 _EVERYTHING = [op("AreaCrop"), op("Flip"), NORMALIZE, op("RandomErasing"), op("Mix"), op("Repeat")]
 _TURNS = [op("Flip"), op("VerticalFlip"), op("QuarterTurn")]
 _SOLARIZE = op("Solarize", probability=0.6)
+_MULTI_CROP = (
+    {},
+    {"name": "local_image", "count": 2, "size": 9, "operations": [op("PadCrop"), *_TURNS]},
+    {"operations": [op("AreaCrop"), op("AlternatingFlip"), _SOLARIZE, op("Cutout", size=4)]},
+)
 
 CASES = [
     Case("simclr-32", SIMCLR, 32, [(32, 32, 3)] * 5, batch_size=48),
@@ -296,4 +318,7 @@ CASES = [
     Case("stack-turned", [op("PadCrop"), *_TURNS, _SOLARIZE, op("Cutout", size=5)], 16, _SMALL),
     Case("only-turned", [op("ResizeCrop"), _TURNS[2], _SOLARIZE], 9, _MIXED, channels=1),
     Case("upended", [op("AreaCrop"), _TURNS[1]], (19, 8), [(20, 31, 1)] * 2, views=None),
+    Case("multi-crop", [*SIMCLR, NORMALIZE], 20, _MIXED, entries=_MULTI_CROP, patches=5),
+    Case("stack-multi-crop", [*SIMCLR, NORMALIZE], 20, _SMALL, entries=_MULTI_CROP, patches=5),
+    Case("patches", [op("AreaCrop")], 8, _SMALL, views=None, patches=196),
 ]

@@ -7,6 +7,8 @@ from omegaconf import OmegaConf
 
 from framework.augment.entries import check_shortcuts
 from framework.augment.policy import build_policy
+from framework.augment.views import training_policy
+from framework.cli.choices import Choices
 from framework.config.schema import AugmentationSettings
 from framework.data.feed import Feed
 from framework.data.loader import host_batches
@@ -19,7 +21,9 @@ OWN = {"_target_": "numpy.flipud"}
 
 
 def shipped(name, **overrides):
-    parts = AugmentationSettings, OmegaConf.load(FOLDER / f"{name}.yaml"), overrides
+    files = [OmegaConf.load(path) for path in Choices(None).lineage("augmentation", name)]
+    own = (OmegaConf.masked_copy(file, list(file.keys() - {"defaults"})) for file in files)
+    parts = AugmentationSettings, *own, overrides
     root = OmegaConf.create({"augmentation": OmegaConf.merge(*parts)})
     settings = OmegaConf.to_object(root.augmentation)
     check_shortcuts(settings)
@@ -108,7 +112,7 @@ def test_every_shipped_policy_builds():
     names = [path.stem for path in FOLDER.glob("*.yaml")]
     assert {"none", "simclr", "simclr_cifar", "simclr_digits"} <= set(names)
     for settings in map(shipped, names):
-        assert build_policy(settings.train, image_size=32, views=None).shape == (32, 32, 3)
+        assert training_policy(settings, 32, views=None).shape[-3:] == (32, 32, 3)
         assert build_policy(settings.eval, image_size=32, views=None).shape == (32, 32, 3)
 
 

@@ -25,6 +25,7 @@ class Stage(IntEnum):
     ERASE = 70
     MIX = 80
     REPEAT = 90
+    PATCH_ORDER = 100
 
 
 class Operation:

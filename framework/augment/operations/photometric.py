@@ -50,10 +50,10 @@ class AlternatingFlip(Operation):
 
     stage = Stage.FLIP
 
-    def draw(self, xp: ArrayNamespace, sample: SampleIndex, views: int) -> Array:
+    def draw(self, xp: ArrayNamespace, sample: SampleIndex, views: int, first: int = 0) -> Array:
         example = xp.maximum(xp.integers(sample.id), xp.integers(0))  # padding has -1
         key = keys.fold(xp, keys.root(xp, sample.seed, keys.FLIPS), example)
-        return (keys.words(xp, key, views) + xp.integers(sample.epoch)[..., None]) % 2 > 0
+        return (keys.words(xp, key, views, first) + xp.integers(sample.epoch)[..., None]) % 2 > 0
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -22,7 +22,7 @@ from framework.runs.split_names import is_test_split
 STATUSES = ("finished", "running", "paused", "dead", "failed")
 FOLD = "dataset.fold"
 REPEATS = ("seed", FOLD)  # runs that differ only in these are repeats of one experiment
-POLICIES = ("augmentation.train", "augmentation.eval")
+POLICIES = ("augmentation.train", "augmentation.eval", "augmentation.views")
 _NEVER_HOLD_RUNS = {"checkpoints", "exhibits", "tensorboard", "wandb"}  # inside a run folder
 _DATA = "dataset ("  # how a workload's identity names its fingerprints
 _DIRECTIONS = "task.metrics."
@@ -163,12 +163,27 @@ def _flatten(node: dict[str, Any], prefix: str = "") -> dict[str, Any]:
     flat: dict[str, Any] = {}
     for name, value in node.items():
         key = f"{prefix}{name}"
-        if key in POLICIES and isinstance(value, list):
+        if key == "augmentation.views" and isinstance(value, list):
+            flat |= _views(key, value)
+        elif key in POLICIES and isinstance(value, list):
             flat |= _policy(key, value)
         elif isinstance(value, dict):
             flat |= _flatten(value, f"{key}.")
         else:
             flat[key] = json.dumps(value, ensure_ascii=False) if isinstance(value, list) else value
+    return flat
+
+
+def _views(key: str, entries: list[Any]) -> dict[str, Any]:
+    """Name the views, as in 1 image+8 local_image, with a key for each entry's own settings."""
+    flat: dict[str, Any] = {}
+    for index, entry in enumerate(entries):
+        own = dict(entry) if isinstance(entry, dict) else {}
+        name = f"{own.pop('count', 1)} {own.pop('name', 'image')}"
+        flat[key] = f"{flat[key]}+{name}" if index else name
+        if isinstance(operations := own.pop("operations", None), list):
+            flat |= _policy(f"{key}.{index}.operations", operations)
+        flat |= _flatten(own, f"{key}.{index}.")
     return flat
 
 

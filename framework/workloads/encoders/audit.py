@@ -12,6 +12,7 @@ from framework.audit.inspection import Inspected
 from framework.audit.preview import previews
 from framework.audit.targets import judge_targets
 from framework.augment.policy import build_policy
+from framework.augment.views import training_policy
 from framework.config.dataset import DatasetSettings
 from framework.config.schema import ImageSettings
 from framework.data.sources.folder import Folder
@@ -31,7 +32,7 @@ def audit_images(settings: ImageSettings) -> Audit:
     dataset, data_dir, size = settings.dataset, Path(settings.data_dir), settings.image_size
     train_size = getattr(settings.task, "train_size", None) or size
     operations = settings.augmentation
-    train = build_policy(operations.train, image_size=train_size, views=None)
+    train = training_policy(operations, train_size, views=None)
     held = build_policy(operations.eval, image_size=size, views=None, setting="augmentation.eval")
     with noting_skipped() as skipped:
         target = getattr(settings.task, "target", None)

@@ -10,12 +10,15 @@ import numpy as np
 from framework.architectures.encoders import abilities
 from framework.arrays import Arrays
 from framework.augment.policy import Policy, build_policy
+from framework.augment.views import check_views, displayed_views, training_policy
 from framework.config.schema import ImageSettings
 from framework.data.feed import Feed, Shard
 from framework.data.source import InFiles, InMemory, InPack, Source
 from framework.data.sources.files import FileSource
 from framework.data.sources.lost_files import without_losses
 from framework.data.splits import open_splits
+from framework.errors import UserError
+from framework.evaluation.pictures import view_sheet
 from framework.runs.lineage import describe_exposure, pretrained_digests
 from framework.workloads.base import SplitSizes, Workload
 from framework.workloads.encoders.audit import audit_images
@@ -32,8 +35,24 @@ class ImageWorkload(Workload):
     audit = staticmethod(audit_images)
 
     def __init__(
-        self, settings: ImageSettings, views: int | None, train_size: int | None = None
+        self,
+        settings: ImageSettings,
+        views: int | None,
+        train_size: int | None = None,
+        *,
+        extra_views: Collection[str] = (),
+        side_multiple: int = 1,
+        patches: int = 0,
     ) -> None:
+        """A training batch has so many `views` in `image`, and may have the columns `extra_views`.
+
+        Their sides are multiples of `side_multiple`. With `patches`, it has `patch_order` too.
+        """
+        size, augmentation = settings.image_size, settings.augmentation
+        policy = training_policy(augmentation, train_size or size, views, side_multiple)
+        check_views(policy, settings.task.name, views, extra_views)
+        _check_sizes(settings.model, policy)
+        self.train_policy = replace(policy, patches=patches)
         data_dir, starts_from = Path(settings.data_dir), starting_readings(settings)
         self.splits = splits = open_splits(
             settings.dataset,
@@ -53,10 +72,6 @@ class ImageWorkload(Workload):
         self.listed_files = splits.listed
         self.reads_files = isinstance(splits.train, FileSource)
         self.split_sizes = SplitSizes(len(splits.train), len(splits.eval or ()), splits.eval_name)
-        size, augmentation = settings.image_size, settings.augmentation
-        self.train_policy = build_policy(
-            augmentation.train, image_size=train_size or size, views=views
-        )
         self.eval_policy = build_policy(
             augmentation.eval, image_size=size, views=None, setting="augmentation.eval"
         )
@@ -65,10 +80,12 @@ class ImageWorkload(Workload):
 
     def identity(self) -> dict[str, Any]:
         settings, splits = self.settings, self.splits
+        views = settings.augmentation.views
         return {
             "image_size": settings.image_size,
             "augmentation.train": settings.augmentation.train,
             "augmentation.eval": settings.augmentation.eval,
+            **({"augmentation.views": views} if views else {}),
             "dataset (training data)": splits.train.fingerprint,
             "dataset (evaluation data)": splits.eval.fingerprint if splits.eval else None,
             "dataset.streaming": settings.dataset.streaming,
@@ -117,11 +134,20 @@ class ImageWorkload(Workload):
 
     def first_training_images(self, most: int) -> np.ndarray:
         """Return them as the network gets them, but uint8 and not normalised."""
+        return _first_images(self._first_rows(most))
+
+    def view_sheet(self, most: int) -> np.ndarray:
+        """Draw the first training images, each as all of its views."""
+        feed = self._first_rows(most)
+        (batch,) = feed.batches(Shard(), threads=1, prefetch=0)
+        return view_sheet(displayed_views(feed.policy, batch))
+
+    def _first_rows(self, most: int) -> Feed:
         feed = self.train_feed(0, 1)
         count = min(most, feed.batch_size)
         if feed.streaming:  # random access to the whole split would index every shard
             feed = replace(feed, source=feed.source.sample(count), streaming=False)
-        return _first_images(replace(feed, batch_size=count))
+        return replace(feed, batch_size=count)
 
 
 def images_of(source: Source, policy: Policy, ids: np.ndarray) -> np.ndarray:
@@ -133,6 +159,17 @@ def images_of(source: Source, policy: Policy, ids: np.ndarray) -> np.ndarray:
 def _first_images(feed: Feed) -> np.ndarray:
     (batch,) = feed.batches(Shard(), threads=1, prefetch=0)
     return feed.policy.to_display(batch["image"])
+
+
+def _check_sizes(model: Any, policy: Policy) -> None:
+    for entry in policy.others:
+        try:
+            abilities(model).layout(model, entry.size[0])
+        except UserError as error:
+            raise UserError(
+                f"model={model.name} cannot take the views called {entry.name}, of "
+                f"{entry.size[0]} px.\nSet their size, as with augmentation.local_size."
+            ) from error
 
 
 def _in_records(source: Source) -> bool:

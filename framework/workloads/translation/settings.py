@@ -10,6 +10,7 @@ from framework.config.bounds import NonNegative, OneOf, Range, Side
 from framework.config.dataset import check_unpaired
 from framework.config.schema import ImageSettings, Settings, TaskSettings
 from framework.config.values import require
+from framework.errors import UserError
 from framework.workloads.decay import decayed_names
 
 ADVERSARIAL_LOSSES = ("lsgan", "gan", "hinge_v1", "hinge_v2", "wgan")
@@ -52,6 +53,11 @@ class TranslationSettings(ImageSettings):
 
     def check(self) -> None:
         check_shortcuts(self.augmentation)
+        if self.augmentation.views:
+            raise UserError(
+                "augmentation.views is for tasks that compare views of one image.\n"
+                "Use augmentation=cyclegan, or set augmentation.views=[]."
+            )
         check_unpaired(self.dataset)
         model = self.model
         # A discriminator halves its input, and then loses two pixels.

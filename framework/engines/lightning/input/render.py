@@ -120,6 +120,13 @@ def partners(column: Tensor) -> Tensor:
     return column.unflatten(0, (-1, 2)).flip(1).flatten(0, 1)
 
 
+def stacked(entries: list[Tensor]) -> Tensor:
+    """Join the entries' views [N, V, C, h, w] of one column, still channels-last in memory."""
+    if len(entries) == 1:
+        return entries[0]
+    return torch.cat([views.movedim(2, -1) for views in entries], 1).movedim(-1, 2)
+
+
 def mixed_columns(batch: dict[str, Tensor], blend: Blend) -> dict[str, Tensor]:
     """Return what `Mix` adds to a batch."""
     theirs = {f"mix_{name}": partners(batch[name]) for name in MIXED if name in batch}

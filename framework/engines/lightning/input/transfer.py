@@ -8,7 +8,7 @@ from torch import Tensor
 
 from framework.data.device_augment import DeviceAugmentFeed, unpacked
 from framework.data.feed import Batch
-from framework.engines.lightning.input.render import Renderer, mixed_columns
+from framework.engines.lightning.input.render import Renderer, mixed_columns, stacked
 
 TensorBatch = dict[str, Tensor]
 
@@ -50,17 +50,22 @@ class DeviceAugmenter:
     """Finishes a `DeviceAugmentFeed`'s batch, whose images are channels-first."""
 
     def __init__(self, feed: DeviceAugmentFeed, device: torch.device) -> None:
-        self._renderers = {name: Renderer(x.policy).to(device) for name, x in feed.feeds.items()}
+        self._entries = {
+            name: [(entry, Renderer(entry.feed.policy).to(device)) for entry in entries]
+            for name, entries in feed.entries.items()
+        }
 
     def __call__(self, batch: TensorBatch) -> TensorBatch:
         batch = dict(batch)
-        for name, renderer in self._renderers.items():
-            columns = (
-                batch.pop(f"{name}_{kind}").flatten(0, 1) for kind in ("int_params", "float_params")
-            )
-            photometric, blend = unpacked(renderer.policy, *columns)
-            views = renderer.finish(batch[name].flatten(0, -4).float() / 255, photometric, blend)
-            batch[name] = views.unflatten(0, batch[name].shape[:-3])
-            if blend:
-                batch |= mixed_columns(batch, blend)
+        for name, entries in self._entries.items():
+            finished = []
+            for entry, renderer in entries:
+                columns = (batch.pop(key).flatten(0, 1) for key in entry.params)
+                photometric, blend = unpacked(renderer.policy, *columns)
+                sent = batch[name][:, entry.views] if renderer.policy.views else batch[name]
+                views = renderer.finish(sent.flatten(0, -4).float() / 255, photometric, blend)
+                finished.append(views.unflatten(0, sent.shape[:-3]))
+                if blend:
+                    batch |= mixed_columns(batch, blend)
+            batch[name] = stacked(finished)
         return batch

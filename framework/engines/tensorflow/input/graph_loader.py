@@ -4,10 +4,12 @@ Between the stages a batch is a dict of columns. It starts with `epoch`, `positi
 """
 
 import math
+from collections.abc import Callable
 
 import tensorflow as tf
 
 from framework.augment.operations.photometric import SampleIndex
+from framework.augment.policy import Policy
 from framework.config.schema import LoaderSettings
 from framework.data.feed import Feed, Shard
 from framework.data.order import batch_rows
@@ -15,7 +17,7 @@ from framework.data.source import InFiles, InMemory, InPack, reading_of
 from framework.engines.tensorflow.input.decoding import UNDECODABLE, decode, measure
 from framework.engines.tensorflow.input.errors import Columns, each_row, traced
 from framework.engines.tensorflow.input.namespace import TENSORFLOW
-from framework.engines.tensorflow.input.photometric import blend_pairs, mixed_columns
+from framework.engines.tensorflow.input.photometric import blend_pairs, mixed_columns, stacked
 from framework.engines.tensorflow.input.reading import name_files, read_records, stored_index
 from framework.engines.tensorflow.input.render import Draws, render_batch, render_image
 from framework.engines.tensorflow.input.streaming import stream_records
@@ -41,18 +43,17 @@ def graph_dataset(feed: Feed, loader: LoaderSettings, shard: Shard, rows: int) -
         batches = _render_encoded(batches, feed, threads)
 
     def deliver(batch: Columns) -> Columns:
-        image, mask = batch["image"], batch["id"] >= 0
-        if not feed.shuffled:
-            real = tf.reshape(mask, (rows, *[1] * len(feed.policy.shape)))
-            image = tf.cond(tf.reduce_all(mask), lambda: image, lambda: tf.where(real, image, 0.0))
-        label = tf.where(mask, batch["label"], -1)
-        columns = {"image": image, "label": label, "id": batch["id"], "mask": mask}
+        policy, mask = feed.policy, batch["id"] >= 0
+        columns = {x: batch[x] if feed.shuffled else _padded(batch[x], mask) for x in policy.shapes}
+        columns |= {"label": tf.where(mask, batch["label"], -1), "id": batch["id"], "mask": mask}
+        if policy.patches:
+            columns["patch_order"] = policy.draw_patch_order(TENSORFLOW, *_place(feed, batch))
         if feed.targets is not None:
             targets = tf.gather(feed.targets, stored_index(batch))
             columns["target"] = tf.where(mask[:, None], targets, math.nan)
-        if feed.policy.mix:
-            blend = feed.policy.draw_blend(TENSORFLOW, _keys(feed, batch))
-            columns |= {"image": blend_pairs(image, blend)} | mixed_columns(columns, blend)
+        if policy.mix:
+            blend = policy.draw_blend(TENSORFLOW, policy.keys(TENSORFLOW, *_place(feed, batch)))
+            columns |= {"image": blend_pairs(batch["image"], blend)} | mixed_columns(columns, blend)
         return columns
 
     batches = batches.map(traced(deliver))
@@ -77,25 +78,46 @@ def _order(feed: Feed, shard: Shard, rows: int) -> tf.data.Dataset:
     return tf.data.Dataset.range(feed.start, feed.stop).map(traced(at)).unbatch()
 
 
-def _keys(feed: Feed, batch: Columns) -> tf.Tensor:
-    return feed.policy.keys(TENSORFLOW, feed.seed, batch["epoch"], batch["position"])
+def _padded(images: tf.Tensor, mask: tf.Tensor) -> tf.Tensor:
+    real = tf.reshape(mask, (-1, *[1] * (images.shape.rank - 1)))
+    return tf.cond(tf.reduce_all(mask), lambda: images, lambda: tf.where(real, images, 0.0))
 
 
-def _draw(feed: Feed, batch: Columns, height: tf.Tensor, width: tf.Tensor) -> Draws:
-    policy, key = feed.policy, _keys(feed, batch)
-    return Draws(
-        policy.draw_box(TENSORFLOW, key, height, width),
-        policy.draw_window(TENSORFLOW, key, height, width) if policy.windowed else (),
-        policy.draw_photometric(
-            TENSORFLOW, key, SampleIndex(feed.seed, batch["epoch"], batch["id"])
-        ),
-    )
+def _place(feed: Feed, batch: Columns) -> tuple[int, tf.Tensor, tf.Tensor]:
+    return feed.seed, batch["epoch"], batch["position"]
+
+
+def _draw(feed: Feed, batch: Columns, height: tf.Tensor, width: tf.Tensor) -> tuple[Draws, ...]:
+    """Draw for each of the policy's entries."""
+
+    def draw(policy: Policy) -> Draws:
+        key = policy.keys(TENSORFLOW, *_place(feed, batch))
+        return Draws(
+            policy.draw_box(TENSORFLOW, key, height, width),
+            policy.draw_window(TENSORFLOW, key, height, width) if policy.windowed else (),
+            policy.draw_photometric(
+                TENSORFLOW, key, SampleIndex(feed.seed, batch["epoch"], batch["id"])
+            ),
+        )
+
+    return tuple(map(draw, feed.policy.entries))
+
+
+def _images(
+    feed: Feed, draws: tuple[Draws, ...], render: Callable[[Policy, Draws], tf.Tensor]
+) -> Columns:
+    """Render each entry, and stack those of one name."""
+    entries = list(zip(feed.policy.entries, draws, strict=True))
+    return {
+        name: stacked([render(entry, own) for entry, own in entries if entry.name == name])
+        for name in feed.policy.shapes
+    }
 
 
 def _kept(feed: Feed, columns: Columns, *more: str) -> Columns:
     """Select the columns that are still needed once the images are rendered."""
-    for_mixing = ("epoch", "position") if feed.policy.mix else ()
-    return {key: columns[key] for key in ("id", *for_mixing, *more)}
+    for_draws = ("epoch", "position") if feed.policy.mix or feed.policy.patches else ()
+    return {key: columns[key] for key in ("id", *for_draws, *more)}
 
 
 def _render_stored(
@@ -104,17 +126,18 @@ def _render_stored(
     images, labels = tf.constant(storage.images), tf.constant(storage.labels, tf.int64)
     rows = batches.element_spec["id"].shape[0]
     # A chunk never spans two batches, so that a resumed run rounds exactly as an unbroken one.
-    most = max(1, _CHUNK_VALUES // math.prod(feed.policy.shape))
+    most = max(1, _CHUNK_VALUES // feed.policy.row_values)
     chunk = max(size for size in range(1, most + 1) if rows % size == 0)
 
-    def plan(batch: Columns) -> tuple[Columns, Draws]:
+    def plan(batch: Columns) -> tuple[Columns, tuple[Draws, ...]]:
         planned = (batch, _draw(feed, batch, *images.shape[1:3]))
         return tf.nest.map_structure(lambda x: tf.reshape(x, (-1, chunk, *x.shape[1:])), planned)
 
-    def render(part: Columns, draws: Draws) -> Columns:
+    def render(part: Columns, draws: tuple[Draws, ...]) -> Columns:
         index = stored_index(part)
-        image = render_batch(feed.policy, tf.gather(images, index), draws)
-        return {"image": image, "label": tf.gather(labels, index)} | _kept(feed, part)
+        pixels = tf.gather(images, index)
+        views = _images(feed, draws, lambda entry, own: render_batch(entry, pixels, own))
+        return views | {"label": tf.gather(labels, index)} | _kept(feed, part)
 
     def join(parts: Columns) -> Columns:
         return {key: tf.reshape(x, (rows, *x.shape[2:])) for key, x in parts.items()}
@@ -137,8 +160,8 @@ def _render_encoded(batches: tf.data.Dataset, feed: Feed, threads: int) -> tf.da
 
     def render(row: Columns) -> Columns:
         pixels, white = decode(row["data"], row["orientation"], reading)
-        image = render_image(feed.policy, pixels, white, row["draws"])
-        return {"image": image} | _kept(feed, row, "label", "row")
+        views = _images(feed, row["draws"], lambda x, own: render_image(x, pixels, white, own))
+        return views | _kept(feed, row, "label", "row")
 
     batches = each_row(batches, lambda rows: rows.map(traced(inspect)), UNDECODABLE, threads)
     batches = batches.map(traced(plan)).prefetch(1)

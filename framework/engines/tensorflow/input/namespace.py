@@ -34,6 +34,7 @@ TENSORFLOW = ArrayNamespace(
     sqrt=tf.sqrt,
     exp=tf.exp,
     smallest=lambda x: tf.reduce_min(x, axis=-1),
+    sort=tf.sort,
     take=lambda table, index: tf.gather(_integers(table), index),
     if_all=_if_all,
     condensed=lambda x: x,

@@ -208,17 +208,22 @@ def _inside(box: Box, size: Sequence[int]) -> tf.Tensor:
 def finished(feed: DeviceAugmentFeed, batch: Columns) -> Columns:
     """Finish the views of `loader.finish=device`, in static shapes, which XLA compiles."""
     batch = dict(batch)
-    for name, own in feed.feeds.items():
-        int_params, float_params = (
-            batch.pop(f"{name}_{kind}") for kind in ("int_params", "float_params")
-        )
-        columns = (tf.reshape(x, (-1, x.shape[-1])) for x in (int_params, float_params))
-        params, blend = unpacked(own.policy, *columns)
-        views = tf.cast(tf.reshape(batch[name], (-1, *own.policy.size, 3)), tf.float32) / 255
-        views = tf.transpose(views, (0, 2, 3, 1))
-        views = finish(own.policy, views, params, choose_by_mask)
-        if blend:
-            views = blend_pairs(views, blend)
-            batch |= mixed_columns(batch, blend)
-        batch[name] = tf.reshape(views, (-1, *own.policy.shape))
+    for name, entries in feed.entries.items():
+        parts = []
+        for entry in entries:
+            policy, drawn = entry.feed.policy, map(batch.pop, entry.params)
+            params, blend = unpacked(policy, *(tf.reshape(x, (-1, x.shape[-1])) for x in drawn))
+            sent = batch[name][:, entry.views] if len(entries) > 1 else batch[name]
+            views = tf.cast(tf.reshape(sent, (-1, *policy.size, 3)), tf.float32) / 255
+            views = finish(policy, tf.transpose(views, (0, 2, 3, 1)), params, choose_by_mask)
+            if blend:
+                views = blend_pairs(views, blend)
+                batch |= mixed_columns(batch, blend)
+            parts.append(tf.reshape(views, (-1, *policy.shape)))
+        batch[name] = stacked(parts)
     return batch
+
+
+def stacked(entries: Sequence[tf.Tensor]) -> tf.Tensor:
+    """Join the entries' views [..., V, H, W, C] of one column."""
+    return entries[0] if len(entries) == 1 else tf.concat(entries, axis=-4)

@@ -17,7 +17,7 @@ from tests.launching import TINY, folder_of, result, run, series
 CPU = torch.device("cpu")
 BY_NAME = {case.name: case for case in CASES}
 EVERY_PRIMITIVE = [
-    BY_NAME[name] for name in ("simclr-32", "pad-zeros", "stack-mixed", "tall", "stack-turned")
+    BY_NAME[name] for name in ("simclr-32", "pad-zeros", "stack-mixed", "tall", "stack-multi-crop")
 ]
 
 

@@ -21,8 +21,8 @@ HOST = LoaderSettings("host", threads=2)
 @pytest.mark.parametrize("case", CASES, ids=str)
 def test_views_that_the_device_finishes_conform(case):
     feed = replace(case.feed(), stop=5)
-    sent = [batch["image"] for batch in DeviceAugmentFeed(feed).batches(Shard(), 1, 0)]
-    assert sent[0].dtype == np.uint8
+    sent = list(DeviceAugmentFeed(feed).batches(Shard(), 1, 0))
+    assert sent[0]["image"].dtype == np.uint8
     assert_conforms(as_arrays(Loader(DeviceAugmentFeed(feed), HOST, DEVICE)), feed, sent=sent)
 
 

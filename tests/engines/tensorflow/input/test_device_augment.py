@@ -21,6 +21,7 @@ BY_NAME = {case.name: case for case in CASES}
         ("to-grey", "host", False),
         ("stack-mixed", "graph", True),
         ("stack-turned", "graph", True),
+        ("stack-multi-crop", "graph", True),
     ],
 )
 def test_views_that_the_device_finishes_conform(name, loader, compiled, tmp_path):
@@ -34,7 +35,7 @@ def test_views_that_the_device_finishes_conform(name, loader, compiled, tmp_path
         lambda x: finished(DeviceAugmentFeed(feed), x), jit_compile=compiled, autograph=False
     )
     batch = {key: x.numpy() for key, x in finish(sent).items()}
-    assert_conforms([batch], feed, sent=[sent["image"]])
+    assert_conforms([batch], feed, sent=[sent])
 
 
 @pytest.mark.parametrize("loader", ["host", "graph"])

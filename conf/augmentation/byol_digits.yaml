@@ -1,0 +1,3 @@
+# For the embedded digits the two views are alike: solarising or blurring would wipe out the strokes.
+defaults:
+  - simclr_digits
