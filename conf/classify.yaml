@@ -17,7 +17,7 @@ defaults:
 
 recipe: classify
 sweep:
-  metric: eval/top1
+  metric: auto
 
 hydra:
   help:

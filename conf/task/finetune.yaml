@@ -7,3 +7,4 @@ defaults:
 _target_: "framework.engines.{engine}.tasks.classify.Classify"
 name: finetune
 workload: framework.workloads.classification.Classification
+target: auto

@@ -8,3 +8,4 @@ _target_: "framework.engines.{engine}.tasks.classify.Classify"
 name: linear_eval
 workload: framework.workloads.classification.Classification
 freeze: 4
+target: auto

@@ -63,6 +63,10 @@ def normalising(entries: list[Any]) -> list[Any]:
     return [dict(entry) for entry in entries if _stage(entry) == Stage.NORMALIZE]
 
 
+def starts_with_resize(entries: list[Any]) -> bool:
+    return bool(entries) and _built_in(entries[0]) is operations.Resize
+
+
 def normalised_like(entries: list[Any], example: list[Any]) -> list[Any]:
     """Return `entries` with the normalisation of `example` in place of their own."""
     others = [entry for entry in entries if _stage(entry) != Stage.NORMALIZE]

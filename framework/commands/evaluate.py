@@ -5,7 +5,9 @@ from dataclasses import asdict
 from pathlib import Path
 
 from framework.commands.families import family_of
-from framework.evaluation.formatting import format_metrics
+from framework.evaluation.findings import FINDINGS
+from framework.evaluation.formatting import printable
+from framework.evaluation.summary import summary_text
 from framework.files import write_json
 from framework.runs.outputs import output_folder
 from framework.workloads.inference.commands import EvaluateSettings
@@ -40,5 +42,7 @@ def evaluate(settings: EvaluateSettings) -> Path:
         "settings": asdict(settings),
     }
     write_json(folder / "result.json", record)
-    _log.info("%s", format_metrics(metrics, details.get("signatures")))
+    _log.info("%s", summary_text(metrics, details.get("signatures")))
+    for finding in details.get(FINDINGS, ()):
+        _log.warning("%s", printable(finding))
     return folder

@@ -11,6 +11,7 @@ from framework.commands.settings import ExamplesSettings
 from framework.data.source import Source, reading_of
 from framework.data.sources.skipping import stand_ins
 from framework.data.splits import open_splits
+from framework.data.targets import CLASS
 from framework.errors import UserError, listed
 from framework.evaluation.pictures import captioned_sheet, png_bytes
 from framework.evaluation.predictions import Predictions
@@ -25,6 +26,7 @@ from framework.workloads.inference.inputs import (
     images_for,
     labels_of,
     rows_of,
+    target_for,
 )
 from framework.workloads.inference.run_data import RunData
 from framework.workloads.inference.source import trusted_weights
@@ -89,6 +91,11 @@ def _open_split(
 
     Only `train` has trained examples.
     """
+    if (kind := target_for(weights)) not in (None, CLASS):
+        raise UserError(
+            f"recipes.examples picks images by their class, and the run has task.target={kind}.\n"
+            "recipes.evaluate writes each image's truth and prediction."
+        )
     dataset, split = settings.dataset, settings.split
     if split != "train" and not split.startswith("train["):
         chosen = dataset if split == "eval" else replace(dataset, eval_split=split)
@@ -98,7 +105,8 @@ def _open_split(
     run = RunData(settings, dataset, images_for(weights))
     dataset, _ = divided(run, whole=True)
     dataset = dataset if split == "train" else replace(dataset, train_split=split)
-    splits = open_splits(dataset, Path(run.data_dir), weights.reading if weights else None)
+    trained, target = weights.reading if weights else None, target_for(weights)
+    splits = open_splits(dataset, Path(run.data_dir), trained, target=target)
     return splits.train, np.arange(len(splits.train)), splits.eval is not None
 
 

@@ -20,12 +20,16 @@ class Schedule:
     optimizer: OptimizerSettings
 
     @classmethod
-    def of(cls, settings: Settings, per_epoch: Fraction, extra: int = 0) -> Self:
-        """Plan a run of `per_epoch` steps to an epoch. `extra` steps are added to `epochs`."""
+    def of(cls, settings: Settings, per_epoch: Fraction, extra: int = 0, fewest: int = 0) -> Self:
+        """Plan a run of `per_epoch` steps to an epoch. `extra` steps are added to `epochs`.
+
+        If those give under `fewest` steps, the epochs are drawn out, and the warm-up with them.
+        """
         optimizer, batch_size = settings.optimizer, settings.batch_size
         steps, warmup = settings.steps, optimizer.warmup_steps
         if steps is None:
             epochs = settings.epochs
+            per_epoch = max(per_epoch, fewest / _exact(epochs)) if epochs else per_epoch
             steps = max(1, int(per_epoch * _exact(epochs)) + extra) if epochs else 0
         if warmup is None:
             warmup = int(per_epoch * _exact(optimizer.warmup_epochs))

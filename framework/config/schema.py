@@ -105,6 +105,10 @@ class TaskSettings:
     # The direction of each metric of your own, by its key. It is no part of the run's hash.
     metrics: dict[str, Annotated[str, OneOf("maximize", "minimize")]] = field(default_factory=dict)
 
+    def learnt_target(self) -> str | None:
+        """Return the kind of target to read, or `auto`. With None, only classes are, if any."""
+        return None
+
     def check(self, settings: "Settings") -> None:
         """Raise `UserError` for a conflict among these settings, or with the others."""
 

@@ -1,42 +1,65 @@
-"""Pictures and a table of where a classifier goes wrong. Rows labelled -1 are left out."""
+"""Where a classifier of one class for each image goes wrong. Rows labelled -1 are left out."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
+from dataclasses import dataclass
 
 import numpy as np
 
+from framework.errors import listed
 from framework.evaluation.figures import Figure, Picture, Table
-from framework.evaluation.pictures import (
-    GREEN,
-    INK,
-    PLAIN,
-    RED,
-    captioned_sheet,
-    pixels_of,
-    short_name,
-)
+from framework.evaluation.findings import nothing_learnt
+from framework.evaluation.pictures import INK, PLAIN, pixels_of, short_name
 from framework.evaluation.predictions import ClassScore, Predictions
+from framework.evaluation.scored import MOST_MISTAKES, Examples, Rows, mistake_figures
 
 _MATRIX_CLASSES = 20
-_MISTAKES = 24
 
 
-def confusion_figures(
-    predictions: Predictions, classes: Sequence[str], images: Callable[[np.ndarray], np.ndarray]
-) -> list[Figure]:
-    """Draw the confusion matrix, the mistakes and the classes. `images` loads rows as uint8."""
-    if not (predictions.label >= 0).any():
-        return []
-    shown: list[Figure] = [_matrix_picture(predictions, classes)]
-    if len(rows := predictions.mistakes()[:_MISTAKES]):
-        captions = [
-            f"{short_name(classes[true], 40)}\n{p:.0%} {short_name(classes[predicted], 40)}"
-            for true, _, predicted, p in zip(*(x[rows] for x in predictions), strict=True)
+@dataclass(frozen=True)
+class ScoredClasses:
+    predictions: Predictions
+    classes: Sequence[str]
+
+    def metrics(self) -> dict[str, float]:
+        scores = self.predictions.metrics()
+        return scores and scores | {"eval/classes": len(self.classes)}
+
+    def verdict(self) -> tuple[dict[str, float], list[str]]:
+        key, added = self.predictions.headline()
+        scores = self.predictions.class_scores()
+        if len(scores) < 2:
+            return added, ["All scored examples are of one class, so the scores say little."]
+        findings = nothing_learnt(self.metrics() | added, key, chance=1 / len(scores))
+        if never := [self.classes[x.label] for x in scores if not x.predicted]:
+            count = f"{len(never)} of the {len(scores)} classes"
+            findings.append(f"The model never predicts {count}: {listed(never)}.")
+        return added, findings
+
+    def figures(self, examples: Examples) -> list[Figure]:
+        predictions, classes = self.predictions, self.classes
+        rows = predictions.mistakes()[:MOST_MISTAKES]
+        truths = [classes[predictions.label[row]] for row in rows]
+        answers = [
+            f"{predictions.probability[row]:.0%} {classes[predictions.predicted[row]]}"
+            for row in rows
         ]
-        caption = "The most confident mistakes: the true class, and under it the prediction."
-        shown.append(
-            Picture("mistakes", caption, captioned_sheet(images(rows), captions, (GREEN, RED)))
-        )
-    return [*shown, _class_table(predictions.class_scores(), classes)]
+        return [
+            _matrix_picture(predictions, classes),
+            _class_table(predictions.class_scores(), classes),
+            *mistake_figures(examples, rows, truths, answers, "most confident mistakes"),
+        ]
+
+    def class_rows(self) -> Rows:
+        header: list[object] = ["class", "examples", "top1", "confused_with", "confused_count"]
+        rows: Rows = [
+            [
+                *(self.classes[x.label], x.examples, x.top1),
+                self.classes[x.confused_with] if x.confused_count else "",
+                *(x.confused_count, x.precision, x.recall, x.f1),
+            ]
+            for x in self.predictions.class_scores()
+        ]
+        return [[*header, "precision", "recall", "f1"], *rows]
 
 
 def most_confused(
@@ -56,11 +79,15 @@ def most_confused(
 
 def _class_table(scores: Sequence[ClassScore], classes: Sequence[str]) -> Table:
     rows = [
-        [classes[label], str(count), f"{top1:.1%}", f"{classes[other]} ({times})" * (times > 0)]
-        for label, count, top1, other, times in scores
+        [
+            *(classes[x.label], str(x.examples), f"{x.precision:.1%}", f"{x.recall:.1%}"),
+            f"{x.f1:.3f}",
+            f"{classes[x.confused_with]} ({x.confused_count})" if x.confused_count else "",
+        ]
+        for x in scores
     ]
-    columns = ["class", "examples", "top-1", "most confused with"]
-    return Table("classes", "The accuracy on each class, the lowest first.", columns, rows)
+    columns = ["class", "examples", "precision", "recall", "F1", "most confused with"]
+    return Table("classes", "The scores of each class, the lowest recall first.", columns, rows)
 
 
 def _matrix_picture(predictions: Predictions, classes: Sequence[str]) -> Picture:

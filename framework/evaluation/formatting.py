@@ -1,8 +1,7 @@
 """Metrics and tables as text for people. Internal."""
 
 import math
-import textwrap
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Sequence
 
 from tabulate import tabulate
 
@@ -34,12 +33,6 @@ def format_spread(key: str, mean: float, std: float | None) -> str:
         return f"{text} ± {std:.2g}"
     places = max(0, 3 - math.floor(math.log10(abs(mean) or 1)))
     return f"{mean:,.{places}f} ± {std:,.{places}f}"
-
-
-def format_metrics(metrics: Mapping[str, float], notes: Mapping[str, str] | None = None) -> str:
-    """Write an indented line for each metric: its key, its value and its note, if it has one."""
-    rows = [[k, format_metric(k, metrics[k]), (notes or {}).get(k, "")] for k in sorted(metrics)]
-    return textwrap.indent(format_table((), rows, "plain"), "  ")
 
 
 def format_table(

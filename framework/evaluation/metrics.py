@@ -1,7 +1,7 @@
 """Each metric's title, direction and format. A new metric adds a line to `_METRICS`."""
 
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from typing import Literal, NamedTuple
 
 from framework.errors import UserError
@@ -17,11 +17,17 @@ class Metric(NamedTuple):
 
 SCORED = ("eval/", "test/")  # how the keys of scores begin. A `test/` key mirrors an `eval/` key
 
-# Runs are ranked by the first of these evaluation metrics that they have.
+# Runs are ranked by the first of these that they have an interval for, or else by the first of all.
 _METRICS = {
     "eval/knn_top1": Metric("kNN accuracy", "maximize", "percent"),
     "eval/top1": Metric("Top-1 accuracy", "maximize", "percent"),
+    "eval/map": Metric("Mean average precision", "maximize"),
+    "eval/r2": Metric("R²", "maximize"),
+    "eval/mae": Metric("Mean absolute error", "minimize"),
+    "eval/rmse": Metric("Root mean squared error", "minimize"),
+    "eval/macro_f1": Metric("Macro-F1", "maximize"),
     "eval/top5": Metric("Top-5 accuracy", "maximize", "percent"),
+    "eval/auroc": Metric("AUROC", "maximize"),
     "eval/bleu": Metric("BLEU", "maximize"),
     "eval/exact_match": Metric("Exact match", "maximize", "percent"),
     "eval/chrf": Metric("chrF", "maximize"),
@@ -39,6 +45,9 @@ _METRICS = {
     "eval/perplexity": Metric("Perplexity", "minimize"),
     "eval/teacher_agreement": Metric("Teacher agreement", "maximize", "percent"),
     "eval/token_accuracy": Metric("Token accuracy", "maximize", "percent"),
+    "eval/loss": Metric("Evaluation loss", "minimize"),
+    "eval/calibration_error": Metric("Calibration error", "minimize", "percent", ranks=False),
+    "eval/classes": Metric("Classes", None, "count", constant=True),
     "eval/count": Metric("Examples evaluated", None, "count", constant=True),
     "eval/count_a": Metric("Examples evaluated, A", None, "count", constant=True),
     "eval/count_b": Metric("Examples evaluated, B", None, "count", constant=True),
@@ -52,6 +61,7 @@ _METRICS = {
     "train/learning_rate": Metric("Learning rate", None),
     "train/weight_decay": Metric("Weight decay penalty", "minimize"),
     "train/accuracy": Metric("Accuracy", "maximize", "percent"),
+    "train/label_accuracy": Metric("Accuracy of single labels", "maximize", "percent"),
     "train/teacher_agreement": Metric("Teacher agreement", "maximize", "percent"),
     "train/contrast_loss": Metric("Contrast loss", "minimize"),
     "train/contrast_accuracy": Metric("Contrast accuracy", "maximize", "percent"),
@@ -73,6 +83,8 @@ _METRICS = {
 }
 # The suffix that makes a metric's key its baseline's, and the words that follow that value.
 BASELINES = {"_untrained": "with the starting weights", "_untranslated": "without translating"}
+# Likewise for what else stands beside a score of ours, and is no score itself.
+_BESIDE = {"_low": "lower bound", "_high": "upper bound", "_constant": "for a constant answer"}
 _PERCENT = re.compile(r"(^|[/_])(accuracy|exact_match|top\d+)($|_)")
 
 
@@ -86,6 +98,9 @@ def describe(key: str) -> Metric:
     if key.startswith("select/"):
         metric = describe(key.replace("select/", "eval/", 1))
         return metric._replace(title=f"{metric.title}, on the selection split")
+    for suffix, words in _BESIDE.items():
+        if key.endswith(suffix) and (own := _METRICS.get(key.removesuffix(suffix))):
+            return own._replace(title=f"{own.title}, {words}", constant=True)
     for suffix, words in BASELINES.items():
         if suffix in key:
             metric = describe(key.replace(suffix, ""))
@@ -140,8 +155,14 @@ def metric_order(key: str) -> tuple[int, bool, bool]:
 
 def headline_metrics(keys: Iterable[str]) -> list[str]:
     """Select the keys that runs are compared by, with the one that ranks them first."""
-    scores = {key for key in keys if _is_score(key) or key == "train/loss"}
-    return sorted(sorted(scores), key=metric_order)
+    keys = set(keys)
+    scores = sorted(key for key in keys if _is_score(key) or key == "train/loss")
+    return sorted(scores, key=lambda key: (not is_headline(key, keys), metric_order(key)))
+
+
+def is_headline(key: str, keys: Collection[str]) -> bool:
+    """Tell whether it is the score that fits a classifier's data, which alone has an interval."""
+    return f"{key}_low" in keys and f"{key}_constant" in keys
 
 
 def _is_score(key: str) -> bool:

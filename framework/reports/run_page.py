@@ -7,8 +7,9 @@ from typing import Any
 import numpy as np
 
 from framework.evaluation.figures import Figure, Picture, Table
-from framework.evaluation.formatting import format_metric
-from framework.evaluation.metrics import BASELINES, SCORED, describe, metric_order
+from framework.evaluation.findings import FINDINGS, findings_in
+from framework.evaluation.metrics import SCORED, describe, metric_order
+from framework.evaluation.summary import summarise
 from framework.reports.curves import MOST_POINTS, Curve, Series, downsample, draw_chart, series_of
 from framework.reports.pages.render import write_page
 
@@ -35,7 +36,8 @@ def write_report(
         figures=_headline(result.get("metrics") or {}, series),
         charts=[_chart(key, series[key]) for key in keys],
         pictures=[(step, x) for step, x in figures if isinstance(x, Picture)],
-        tables=[(step, x) for step, x in figures if isinstance(x, Table)],
+        tables=[(step, x) for step, x in figures if isinstance(x, Table) and x.name != FINDINGS],
+        findings=findings_in(figure for _, figure in figures),
         settings_yaml=settings_yaml,
     )
 
@@ -56,13 +58,6 @@ def _chart(key: str, series: Series) -> dict[str, Any]:
 def _headline(metrics: dict[str, Any], series: dict[str, Series]) -> list[tuple[str, str, str]]:
     """List each figure's key, value and note. A baseline becomes its score's note."""
     latest = {key: each.values[-1] for key, each in series.items()} | metrics
-    keys = [key for key in latest if key == "train/loss" or key.startswith(SCORED)]
-    baselines = {
-        key + ending: (key, f"{format_metric(key, latest[key + ending])} {words}")
-        for key in keys
-        for ending, words in BASELINES.items()
-        if key + ending in latest
-    }
-    notes = dict(baselines.values())
-    shown = sorted((key for key in keys if key not in baselines), key=metric_order)
-    return [(key, format_metric(key, latest[key]), notes.get(key, "")) for key in shown]
+    scores = summarise(latest, baselines=True)
+    others = sorted((x for x in scores if not x.leads), key=lambda x: metric_order(x.key))
+    return [x[:3] for x in (*(x for x in scores if x.leads), *others)]

@@ -42,6 +42,10 @@ class Gallery:
         named = ((path, path.stem.split("-", 1)) for path in self._folder.glob("[0-9]*-*.json"))
         return sorted(Entry(int(step), name, path) for path, (step, name) in named)
 
+    def newest(self, name: str) -> list[Figure]:
+        """Return the last figure of that name, in a list that is empty if there is none."""
+        return [entry.read() for entry in [x for x in self.entries() if x.name == name][-1:]]
+
     def rewind(self, step: int) -> None:
         """Drop what came after `step`, since those steps will be taken again."""
         for entry in self.entries():

@@ -7,9 +7,12 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 from framework.errors import listed
-from framework.evaluation.formatting import format_metrics
+from framework.evaluation.findings import FINDINGS, findings_in
+from framework.evaluation.formatting import printable
+from framework.evaluation.summary import summary_text
 from framework.runs import code
 from framework.runs.environment import tandem_changed
+from framework.runs.gallery import Gallery
 from framework.runs.skipped import lost_files
 from framework.runs.state import Result
 from framework.runs.stored import resume_command
@@ -121,9 +124,9 @@ def tell_ending(result: Result, steps: int, *, same_command: bool, in_sweep: boo
 
 def _tell_result(result: Result) -> None:
     """Print the headline metrics, and the path of the report."""
-    scores = ("eval/", "test/")
-    shown = {k: v for k, v in result.metrics.items() if k == "train/loss" or k.startswith(scores)}
-    tell(format_metrics(shown).splitlines())
+    tell(summary_text(result.metrics).splitlines())
+    for finding in findings_in(Gallery(result.folder).newest(FINDINGS)):
+        _log.warning("%s", printable(finding))
     for change in code.changes(result.folder):
         _log.info("Its code changed after step %d: %s", change["step"], listed(change["files"]))
     if lost := lost_files(result.folder):

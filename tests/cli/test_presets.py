@@ -22,7 +22,6 @@ NEEDS = {
 # Conflicts between two choices, or with the recipe, which no preset's value causes.
 CONFLICTS = ("optimizer=muon is made for", "which cannot share a process", "is a torch module")
 CONFLICTS += ("is for tasks that compare views",)
-CONFLICTS += ("applies only to tasks that read labels",)  # an experiment's, under task=distill
 SHIPPED = Choices(None)
 
 

@@ -1,13 +1,20 @@
 """Classifiers' runs in the test's own process. Each engine's `test_classify.py` imports these."""
 
+import csv
+import json
+import re
+
 import numpy as np
 import pytest
 from PIL import Image
-from scipy.special import log_softmax, softmax
+from scipy.special import log_expit, log_softmax, softmax
+from sklearn.metrics import r2_score
 
 import framework
+from framework.commands.evaluate import evaluate
 from framework.runs.gallery import Gallery
 from framework.runs.weights import read_weights
+from tests.graded import CLASSES, LABELS, NUMBERS, graded
 from tests.launching import series, weights
 
 OPERATIONS = "framework.augment.operations"
@@ -61,7 +68,7 @@ def test_loaded_weights_and_six_views_reproduce_the_metrics(trained, engine, log
     assert done.metrics["eval/mean_class_top1"] == pytest.approx(by_class)
     assert read_weights(done.folder).preprocessing["tta"] == "flip_shift"
     shown = {entry.name for entry in Gallery(done.folder).entries()}
-    assert shown == {"inputs", "confusion", "mistakes", "classes"}
+    assert shown == {"inputs", "confusion", "mistakes", "mistaken_files", "classes", "findings"}
 
 
 def test_the_loss_smooths_and_mixes_the_labels(settings, trained, engine, logits_of):
@@ -136,3 +143,64 @@ def test_distillation_needs_no_labels(settings, trained, tmp_path):
     scores = {key for key in done.metrics if key.startswith("eval/")}
     assert scores == {"eval/teacher_agreement", "eval/count"}
     assert read_weights(done.folder).classes == tuple("0123456789")
+
+
+def on_graded(settings, *overrides):
+    model = ("model=resnet10_quarter", "model.width=0.125", "image_size=8")
+    return settings(*graded(), *model, "dataset.train_split=train", *overrides)
+
+
+@pytest.mark.parametrize("columns", [LABELS, NUMBERS], ids=["labels", "numbers"])
+def test_the_losses_of_labels_and_of_numbers(settings, engine, logits_of, columns):
+    mixed = f"augmentation.train=[{{_target_:{OPERATIONS}.Mix,mixup:5,cutmix:0}}]"
+    shared = (*columns, "task.freeze=4", "augmentation=none", mixed, "task.label_smoothing=0.2")
+    shared += ("task.fit_classifier=true", UNSCORED)
+    start = framework.run(on_graded(settings, *shared, "steps=0")).folder
+    chosen = on_graded(settings, *shared, "steps=1")
+    (batch,) = framework.batches(chosen)
+    logits = logits_of(framework.load(start, engine=engine), batch["image"])
+    share = batch["mix_weight"][:, None]
+    truth = (1 - share) * batch["target"] + share * batch["mix_target"]
+    if columns is LABELS:
+        truth = 0.8 * truth + 0.1
+        losses = -truth * log_expit(logits) - (1 - truth) * log_expit(-logits)
+    else:
+        losses = np.square(logits - truth)
+        assert np.isnan(truth).any()
+    expected = np.nansum(losses) / losses.size
+    assert series(framework.run(chosen).folder)[1] == pytest.approx(expected, rel=1e-4)
+
+
+@pytest.mark.parametrize(
+    ("columns", "headline", "shown"),
+    [
+        (CLASSES, "eval/macro_f1", {"classes", "confusion"}),
+        (LABELS, "eval/map", {"labels"}),
+        (NUMBERS, "eval/r2", {"numbers", "predicted", "mistakes", "mistaken_files"}),
+    ],
+    ids=["classes", "labels", "numbers"],
+)
+def test_a_probe_is_a_run_that_evaluate_agrees_with(
+    settings, engine, tmp_path, columns, headline, shown
+):
+    done = framework.run(on_graded(settings, *columns, "task=linear_eval", "model.width=0.5"))
+    assert (done.status, done.step) == ("finished", 0)
+    assert done.metrics[f"{headline}_low"] > done.metrics[f"{headline}_constant"] + 0.2
+    assert shown <= {entry.name for entry in Gallery(done.folder).entries()}
+    page = (done.folder / "report.html").read_text("utf-8")
+    assert re.search(r'class="card" title="(.*?)"', page)[1] == headline and "top5" not in page
+    own = [f"run={done.folder}", f"engine={engine}", f"run_dir={tmp_path}", "cache_dir=null"]
+    again = json.loads((evaluate(framework.compose("evaluate", own)) / "result.json").read_text())
+    assert again["metrics"] == pytest.approx(done.metrics, abs=1e-4)
+    if columns is NUMBERS:
+        with (tmp_path / "predictions.csv").open() as file:
+            rows = [(float(x["heat"]), float(x["truth_heat"])) for x in csv.DictReader(file)]
+        assert np.min(rows) > 250 and r2_score(*np.transpose(rows)[::-1]) > 0.7
+
+
+def test_frozen_batch_norm_stays_while_the_rest_is_tuned(settings, pretrained):
+    tuned = (f"init_from={pretrained}", "task=finetune", "task.freeze_batch_norm=true", "steps=5")
+    before, after = weights(pretrained), weights(framework.run(settings(*tuned, UNSCORED)).folder)
+    changed = {name for name in after if not np.array_equal(before[name], after[name])}
+    assert any(name.startswith("encoder.stem") for name in changed)
+    assert all(after[name].ndim > 1 for name in changed - {"classifier.bias"})

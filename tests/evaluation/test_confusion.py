@@ -5,8 +5,9 @@ import pytest
 from scipy.special import softmax
 from sklearn import metrics
 
-from framework.evaluation.confusion import confusion_figures, most_confused
+from framework.evaluation.confusion import ScoredClasses, most_confused
 from framework.evaluation.predictions import Predictions
+from framework.evaluation.scored import Examples
 from framework.evaluation.tta import weighted_views
 
 
@@ -18,8 +19,10 @@ def scored():
     return rng.normal(size=(300, 7)) + np.eye(7)[labels], labels
 
 
-def black(rows):
-    return np.zeros((len(rows), 8, 8, 3), np.uint8)
+BLACK = Examples(
+    lambda rows: np.zeros((len(rows), 8, 8, 3), np.uint8),
+    lambda rows: [f"part/{row}.png" for row in rows],
+)
 
 
 @pytest.mark.filterwarnings("ignore:y_pred contains classes")
@@ -27,7 +30,7 @@ def test_the_scores_are_scikit_learns(scored):
     logits, labels = scored
     true, known = labels[labels >= 0], logits[labels >= 0]
     predictions = Predictions.of(logits, labels)
-    assert predictions.accuracies() == pytest.approx(
+    assert dict([*predictions.metrics().items()][:3]) == pytest.approx(
         {
             "eval/top1": metrics.accuracy_score(true, known.argmax(1)),
             "eval/top5": metrics.top_k_accuracy_score(true, known, k=5, labels=range(7)),
@@ -41,7 +44,7 @@ def test_the_scores_are_scikit_learns(scored):
     assert involved[kept].min() >= np.delete(involved, kept).max()
     np.testing.assert_array_equal(matrix, expected[np.ix_(kept, kept)])
     np.testing.assert_array_equal(sizes, expected.sum(1)[kept])
-    assert sorted(predictions.class_scores()) == [
+    assert sorted(x[:5] for x in predictions.class_scores()) == [
         (label, row.sum(), row[label] / row.sum(), errors[label].argmax(), errors[label].max())
         for label, row in enumerate(expected[:6])
     ]
@@ -60,18 +63,17 @@ def test_of_many_classes_the_most_confused_are_drawn_and_all_are_listed():
     classes = [f"$\\bad{{{number}$ \N{CJK UNIFIED IDEOGRAPH-732B}\n" for number in range(30)]
     labels = np.arange(60) % 30
     predicted = np.where(np.arange(60) == 29, 3, labels)
-    matrix, _, table = confusion_figures(
-        Predictions.of(np.eye(30)[predicted], labels), classes, black
-    )
+    scored = ScoredClasses(Predictions.of(np.eye(30)[predicted], labels), classes)
+    matrix, table, _, files = scored.figures(BLACK)
+    assert files.rows == [["1", "part/29.png", classes[29], f"9% {classes[3]}"]]
     assert "20 of 30 classes" in matrix.caption
-    assert table.rows[0] == [classes[29], "2", "50.0%", f"{classes[3]} (1)"]
-    assert [row[1:] for row in table.rows[1:]] == [["2", "100.0%", ""]] * 29
+    assert table.rows[0] == [classes[29], "2", "100.0%", "50.0%", "0.667", f"{classes[3]} (1)"]
+    assert [row[3] for row in table.rows[1:]] == ["100.0%"] * 29
 
 
 def test_without_labels_there_is_nothing_to_score():
     predictions = Predictions.of(np.eye(2), np.array([-1, -1]))
-    assert predictions.accuracies() == {}
-    assert confusion_figures(predictions, "ab", black) == []
+    assert ScoredClasses(predictions, "ab").metrics() == {}
 
 
 def test_20000_classes_need_no_square_matrix_and_no_copy_of_the_logits():
@@ -80,12 +82,12 @@ def test_20000_classes_need_no_square_matrix_and_no_copy_of_the_logits():
     logits[np.arange(2000), labels + (labels % 40 == 0)] = 1
     tracemalloc.start()
     predictions = Predictions.of(logits, labels)
-    *_, table = confusion_figures(predictions, [f"c{x}" for x in range(20_000)], black)
+    _, table, *_ = ScoredClasses(predictions, [f"c{x}" for x in range(20_000)]).figures(BLACK)
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     assert peak < logits.nbytes
-    assert predictions.accuracies()["eval/top1"] == 0.75
-    assert (len(table.rows), table.rows[1]) == (2000, ["c40", "1", "0.0%", "c41 (1)"])
+    assert predictions.metrics()["eval/top1"] == 0.75
+    assert (len(table.rows), table.rows[1][::5]) == (2000, ["c40", "c41 (1)"])
 
 
 @pytest.mark.parametrize(

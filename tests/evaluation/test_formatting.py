@@ -2,10 +2,10 @@ import pytest
 
 from framework.evaluation.formatting import (
     format_metric,
-    format_metrics,
     format_spread,
     format_table,
 )
+from framework.evaluation.summary import summary_text
 
 
 @pytest.mark.parametrize(
@@ -53,6 +53,6 @@ def test_a_table_keeps_its_cells_as_written_and_lines_wide_letters_up():
 
 
 def test_a_block_of_metrics():
-    block = format_metrics({"eval/top1": 0.5, "eval/bleu": 1e-5}, {"eval/bleu": "tok:13a"})
+    block = summary_text({"eval/top1": 0.5, "eval/bleu": 1e-5}, {"eval/bleu": "tok:13a"})
     assert block == "  eval/bleu  1e-05   tok:13a\n  eval/top1  50.00%"
-    assert format_metrics({}) == ""
+    assert summary_text({}) == ""

@@ -9,7 +9,9 @@ defaults:
 image_size: 224
 batch_size: 64
 epochs: 100
+min_steps: 200
 task:
+  balance: auto
   label_smoothing: 0.1
 augmentation:
   min_area: 0.35

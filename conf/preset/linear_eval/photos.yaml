@@ -1,15 +1,15 @@
 # @package _global_
-# Hundreds to tens of thousands of photos on one device. Our own choice, not a published recipe.
+# Logistic or ridge regression on the features of whole images, in one pass over them.
+# With epochs above 0, the classifier goes on from there on flipped images.
 defaults:
   - /model: resnet18
-  - /augmentation: imagenet
+  - /augmentation: whole
   - /optimizer: adamw
   - _self_
 
 image_size: 224
 batch_size: 64
-epochs: 20
-augmentation:
-  min_area: 0.35
-optimizer:
-  lr: 3e-3
+epochs: 0
+task:
+  balance: auto
+  fit_classifier: true

@@ -16,7 +16,7 @@ from framework.data.text.problem import Corpus
 from framework.decoding.decoder import Answer, Decoder
 from framework.decoding.search import Model
 from framework.errors import UserError
-from framework.evaluation.formatting import format_metrics
+from framework.evaluation.summary import summary_text
 from framework.evaluation.text import TextScores, bleu_tokenizer, score_text
 from framework.files import write_json
 from framework.runs.identity import safe_filename
@@ -76,7 +76,7 @@ def decode_datasets(
             tokenizer = bleu_tokenizer(corpus.take(unseen.kept[""]).targets)  # alike in all shards
             scores = score_text(texts, corpus.take(scored).targets, tokenizer)
         logger.info("Decoded %s example(s) of %s, %s.", f"{len(rows):,}", name, split)
-        logger.info("%s", format_metrics(*scores))
+        logger.info("%s", summary_text(*scores))
         logger.info("Outputs: %s", paths[name])
         details = unseen.details() | {"left_out": len(rows) - len(scored)}
         records[name] = details | {"decodes": str(paths[name].absolute())} | scores._asdict()

@@ -47,8 +47,8 @@ class Tracker:
             self._call("log", step, {key: float(value) for key, value in metrics.items()})
 
     def show(self, step: int, figures: Sequence[Figure]) -> None:
-        if figures:
-            self._call("show", step, figures)
+        if shown := [x for x in figures if getattr(x, "rows", True)]:  # no empty table
+            self._call("show", step, shown)
 
     def summarize(self, metrics: dict[str, float]) -> None:
         self._call("summarize", {key: float(value) for key, value in metrics.items()})

@@ -1,19 +1,21 @@
 """The settings of `recipes.classify`."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass
-from typing import Annotated, ClassVar
+from typing import Annotated, Any, ClassVar
 
 from framework.architectures.encoders import abilities
+from framework.augment.entries import starts_with_resize
 from framework.config.bounds import Index, OneOf, Positive, PositiveShare, Range, Share, Side
 from framework.config.network import Architecture, classifier_layer, head_depth
 from framework.config.schema import Settings, TaskSettings
 from framework.config.values import applies_only, require
+from framework.data.targets import AUTO, CLASS, MULTILABEL, NUMBER
 from framework.errors import UserError
 from framework.evaluation.tta import TTA_LEVELS
-from framework.runs.loading import check_trusted
-from framework.runs.weights import PortableWeights, read_weights
+from framework.runs.weights import PortableWeights
 from framework.workloads.encoders.settings import EncoderSettings
+from framework.workloads.encoders.trained import read_encoder
 
 WHOLE_ENCODER = 4  # as a value of task.freeze
 
@@ -30,6 +32,15 @@ class ClassifySettings(TaskSettings):
     trains_head: ClassVar[bool] = True  # those layers of the projection head that are read
     reads_labels: ClassVar[bool] = True  # else a teacher's predictions
 
+    # A class, any number of labels, or numbers for each image; auto: what the data plainly has.
+    target: Annotated[str, OneOf(AUTO, CLASS, MULTILABEL, NUMBER)] = CLASS
+    # Repeat a class by the ratio of the largest to it, or by that ratio's square root.
+    # auto: sqrt, if that ratio reaches 2.
+    balance: Annotated[str, OneOf(AUTO, "none", "sqrt", "equal")] = "none"
+    fit_classifier: bool = False  # to the frozen encoder's features, before the first step
+    freeze_batch_norm: bool = False  # its statistics, scales and shifts
+    # optimizer.lr, as a share of the size of the pretrained weights.
+    relative_lr: Positive | None = None
     label_smoothing: Share = 0.0
     label_fraction: PositiveShare = 1.0  # train on this share of every class
     # 0: the stem; 1 to 3: so many groups of blocks too; 4: the whole encoder
@@ -45,6 +56,9 @@ class ClassifySettings(TaskSettings):
     teacher: str | None = None  # distill: a classifier's run, of either engine
     temperature: Positive = 1.0  # distill
 
+    def learnt_target(self) -> str | None:
+        return self.target if self.reads_labels else None
+
     def check(self, settings: Settings) -> None:
         if not abilities(settings.model).has_groups:
             wanted = f"-1 (nothing) or {WHOLE_ENCODER} (the whole encoder) with this model"
@@ -53,7 +67,7 @@ class ClassifySettings(TaskSettings):
             applies_only("runs with task=distill", "task.teacher", self.teacher)
             applies_only("runs with task=distill", "task.temperature", self.temperature, 1)
         else:
-            for key in ("label_fraction", "label_smoothing"):
+            for key in ("label_fraction", "label_smoothing", "target", "balance", "fit_classifier"):
                 unset = getattr(ClassifySettings, key)
                 applies_only("tasks that read labels", f"task.{key}", getattr(self, key), unset)
 
@@ -84,14 +98,46 @@ class DistillSettings(ClassifySettings):
 @dataclass
 class ClassifierSettings(EncoderSettings):
     trust_code: bool = False  # import what init_from or task.teacher names, though it is not ours
+    min_steps: Index = 0  # `epochs` give at least so many steps
 
     def fill_in(self, given: Collection[str]) -> None:
         self._inherit(given)
-        task, chosen = self.task, {"task.decayed", "experiment"} & set(given)
-        stays = chosen or abilities(self.model).has_groups
+        for key in self._unsuited(set(given)):
+            owner, _, name = key.rpartition(".")
+            if key not in given:
+                settings = self.task if owner else self
+                setattr(settings, name, getattr(type(settings), name))
+
+    def _unsuited(self, given: set[str]) -> Iterator[str]:
+        """Yield the keys whose values in a preset are not meant for what the user has chosen."""
+        if not isinstance(task := self.task, ClassifySettings):
+            return
         # A preset's `all` is meant for a ResNet, and would hit the tokens and scales of a ViT.
-        if isinstance(task, ClassifySettings) and task.decayed == "all" and not stays:
-            task.decayed = "weights"
+        if task.decayed == "all" and not (
+            "experiment" in given or abilities(self.model).has_groups
+        ):
+            yield "task.decayed"
+        if given & {"epochs", "steps"}:
+            yield "min_steps"
+        if {"optimizer.lr", "task.relative_lr"} <= given and task.relative_lr:
+            raise UserError("task.relative_lr decides optimizer.lr.\nGive only one of the two.")
+        if given & {"optimizer", "optimizer.lr", "optimizer.name", "optimizer._target_"}:
+            yield "task.relative_lr"
+        if not self.is_pretrained:
+            yield from ("task.relative_lr", "task.freeze_batch_norm")
+        if not task.reads_labels:
+            yield "task.label_smoothing"
+
+    @property
+    def is_pretrained(self) -> bool:
+        return bool(self.init_from or self.model.pretrained)
+
+    def inherit_preprocessing(
+        self, preprocessing: Mapping[str, Any], given: Collection[str]
+    ) -> None:
+        """Keep a policy that evaluates whole images, since that is how it trains on them."""
+        whole = starts_with_resize(self.augmentation.eval)
+        super().inherit_preprocessing(preprocessing, {*given, "augmentation"} if whole else given)
 
     def _inherit(self, given: Collection[str]) -> None:
         teacher = self.task.teacher if isinstance(self.task, ClassifySettings) else None
@@ -110,6 +156,8 @@ class ClassifierSettings(EncoderSettings):
         if not isinstance(self.task, ClassifySettings):
             advice = "Use one of classify, linear_eval, finetune, distill."
             raise UserError(f"task={self.task.name} belongs to another recipe.\n{advice}")
+        if not self.is_pretrained:
+            applies_only("a pretrained encoder", "task.relative_lr", self.task.relative_lr)
         encoder = abilities(self.model)
         encoder.layout(self.model, self.task.train_size or self.image_size)
         if self.optimizer.kind == "muon" and not encoder.suits_muon:
@@ -125,16 +173,10 @@ class ClassifierSettings(EncoderSettings):
             values["dataset.eval_split"] = "none"
         return values
 
-    def read_encoder(self, setting: str, run: str) -> tuple[PortableWeights, Architecture]:
-        """Read the weights of the run that `setting` names, which must be an image encoder's."""
-        weights = read_weights(run)
-        if not isinstance(weights.architecture, Architecture):
-            raise UserError(
-                f"{setting}={run} holds a {weights.architecture.kind}, not an image encoder.\n"
-                "Give a run of recipes.simclr or recipes.classify."
-            )
-        check_trusted(weights, run, self.trust_code)
-        return weights, weights.architecture
+    def read_encoder(
+        self, setting: str, run: str, checkpoint: str | None = None
+    ) -> tuple[PortableWeights, Architecture]:
+        return read_encoder(setting, run, self.trust_code, checkpoint)
 
 
 TASKS = (ClassifySettings, FinetuneSettings, LinearEvalSettings, DistillSettings)

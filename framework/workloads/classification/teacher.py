@@ -2,15 +2,14 @@
 
 from typing import Any
 
-import numpy as np
-
-from framework.augment.entries import normalising
-from framework.augment.policy import build_policy
 from framework.config.schema import ImageSettings
+from framework.data.targets import CLASS
 from framework.errors import UserError
+from framework.evaluation.target import Target
 from framework.runs.loading import build_trained
 from framework.runs.weights import PortableWeights
 from framework.workloads.classification.settings import ClassifierSettings, ClassifySettings
+from framework.workloads.encoders.trained import renormalisation
 
 
 def read_teacher(settings: ImageSettings) -> PortableWeights:
@@ -27,6 +26,11 @@ def read_teacher(settings: ImageSettings) -> PortableWeights:
             f"task.teacher={run} has no classifier, so it predicts nothing.\n"
             "Give it one first, with task=finetune and init_from set to that run."
         )
+    if (kind := Target.of(weights.preprocessing).kind) != CLASS:
+        raise UserError(
+            f"task.teacher={run} has task.target={kind}, and task=distill learns classes.\n"
+            "Give a teacher of classes, or use task=finetune with init_from set to that run."
+        )
     if architecture.image_size != settings.image_size:
         raise UserError(
             f"task.teacher={run} takes images of {architecture.image_size} px, and the student "
@@ -39,12 +43,7 @@ def read_teacher(settings: ImageSettings) -> PortableWeights:
 def load_teacher(settings: ImageSettings) -> tuple[Any, list[float], list[float]]:
     """Build the teacher, with the scale and shift from the student's normalisation to its own."""
     weights = read_teacher(settings)
-    own_mean, own_std = _normalisation(weights.preprocessing["operations"])
-    mean, std = _normalisation(settings.augmentation.train)
     network = build_trained(weights, settings.engine, settings.precision)
-    return network, (std / own_std).tolist(), ((mean - own_mean) / own_std).tolist()
-
-
-def _normalisation(operations: list[Any]) -> tuple[np.ndarray, np.ndarray]:
-    found = build_policy(normalising(operations), image_size=1, views=None).normalize
-    return (np.array(found.mean), np.array(found.std)) if found else (np.zeros(3), np.ones(3))
+    return network, *renormalisation(
+        settings.augmentation.train, weights.preprocessing["operations"]
+    )

@@ -35,7 +35,7 @@ def audit_images(settings: ImageSettings) -> Audit:
     train = training_policy(operations, train_size, views=None)
     held = build_policy(operations.eval, image_size=size, views=None, setting="augmentation.eval")
     with noting_skipped() as skipped:
-        target = getattr(settings.task, "target", None)
+        target = settings.task.learnt_target()
         splits = _open_despite_doubt(dataset, data_dir, target)
         target = target and splits.target
         test = None

@@ -1,13 +1,12 @@
 """Matching a dataset's classes to a classifier's: numbers like ImageNetV2's, or other spellings."""
 
 import logging
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
 from framework.data.fingerprints import fingerprint_of
 from framework.data.sources.class_names import ClassNames
 from framework.data.sources.imagenet import synsets
-from framework.evaluation.predictions import Predictions
 from framework.workloads.encoders.model import ImageModel
 
 _DIGITS = 10
@@ -57,8 +56,8 @@ def takes_indices(model: ImageModel) -> bool:
     return bool(model.aliases) and model.classes == synsets()
 
 
-def warn_if_by_chance(model: ImageModel, predictions: Predictions) -> None:
-    if takes_indices(model) and (predictions.rank <= 5).mean() < _BY_CHANCE:
+def warn_if_by_chance(model: ImageModel, metrics: Mapping[str, float]) -> None:
+    if takes_indices(model) and metrics.get("eval/top5", 1) < _BY_CHANCE:
         _log.warning(
             "The classifier does no better than chance, so the numbers may not be ImageNet's "
             "indices, which count the sorted synsets from 0. For classes of your own, "

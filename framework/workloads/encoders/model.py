@@ -21,12 +21,12 @@ from framework.data.source import Source
 from framework.engine_api.engine import ImageFunction
 from framework.engine_api.loading import load_engine
 from framework.errors import UserError
-from framework.evaluation.predictions import Predictions
 from framework.evaluation.target import Target
 from framework.evaluation.tta import weighted_views
 from framework.machine.cluster import cores_per_process
 from framework.runs.loading import build_trained
 from framework.runs.weights import PortableWeights
+from framework.workloads.encoders.scoring import kept_of
 from framework.workloads.inference.inputs import file_names
 from framework.workloads.inference.settings import InferenceSettings
 from framework.workloads.inference.source import check_finite, digest_of, title_of
@@ -70,15 +70,12 @@ class ImageModel:
                 bar.update(int(rows.sum()))
 
     def outputs(self, source: Source, batch_size: int) -> Arrays:
-        """Return each example's `features` and `source_label`, and a classifier's `Predictions`.
-
-        Logits are reduced batch by batch: with many classes, they would outweigh all the rest.
-        """
+        """Return each example's `features` and `source_label`, and what scoring keeps."""
         own, parts = np.append(self.labels_for(source.classes), -1), []
         for batch in self.batches(source, batch_size):
             parts.append({"features": batch["features"], "source_label": batch["label"]})
             if "logits" in batch:
-                parts[-1] |= Predictions.of(batch["logits"], own[batch["label"]])._asdict()
+                parts[-1] |= kept_of(self.target, batch["logits"], own[batch["label"]])
         return {key: np.concatenate([part[key] for part in parts]) for key in parts[0]}
 
     def labels_for(self, names: tuple[str, ...]) -> np.ndarray:

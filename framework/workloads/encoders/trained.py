@@ -12,9 +12,11 @@ from framework.runs.loading import check_trusted
 from framework.runs.weights import PortableWeights, read_weights
 
 
-def read_encoder(setting: str, run: str, trust_code: bool) -> tuple[PortableWeights, Architecture]:
+def read_encoder(
+    setting: str, run: str, trust_code: bool, checkpoint: str | None = None
+) -> tuple[PortableWeights, Architecture]:
     """Read the weights of the run that `setting` names, which must be an image encoder's."""
-    weights = read_weights(run)
+    weights = read_weights(run, checkpoint)
     if not isinstance(weights.architecture, Architecture):
         raise UserError(
             f"{setting}={run} holds a {weights.architecture.kind}, not an image encoder.\n"

@@ -13,12 +13,14 @@ from framework.augment.policy import Policy, build_policy
 from framework.augment.views import check_views, displayed_views, training_policy
 from framework.config.schema import ImageSettings
 from framework.data.feed import Feed, Shard
+from framework.data.packs.source import original_of
 from framework.data.source import InFiles, InMemory, InPack, Source
 from framework.data.sources.files import FileSource
 from framework.data.sources.lost_files import without_losses
 from framework.data.splits import open_splits
 from framework.errors import UserError
 from framework.evaluation.pictures import view_sheet
+from framework.evaluation.scored import Examples
 from framework.runs.lineage import describe_exposure, pretrained_digests
 from framework.workloads.base import SplitSizes, Workload
 from framework.workloads.encoders.audit import audit_images
@@ -59,6 +61,7 @@ class ImageWorkload(Workload):
             data_dir,
             starts_from=starts_from,
             pretrained=pretrained_digests(settings),
+            target=settings.task.learnt_target(),
         )
         self.derived = pixel_record({"": splits.reading})
         self.split_record = splits.record
@@ -154,6 +157,14 @@ def images_of(source: Source, policy: Policy, ids: np.ndarray) -> np.ndarray:
     """Render some examples as an evaluation pass does, but uint8 and not normalised."""
     feed = Feed.one_pass(source, policy, batch_size=1)  # so a step is an example
     return np.concatenate([_first_images(feed.between(i, i + 1)) for i in ids.tolist()])
+
+
+def examples_of(source: Source, policy: Policy) -> Examples:
+    def files(rows: np.ndarray) -> list[str]:
+        own = original_of(source)
+        return [own.files[row].name if isinstance(own, FileSource) else "" for row in rows.tolist()]
+
+    return Examples(lambda rows: images_of(source, policy, rows), files)
 
 
 def _first_images(feed: Feed) -> np.ndarray:

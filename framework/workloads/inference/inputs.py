@@ -24,6 +24,7 @@ from framework.data.splits import open_catalog, open_splits
 from framework.data.subsets import Subset
 from framework.data.train_and_eval import eval_split_name
 from framework.errors import NoSuchSplit, UserError
+from framework.evaluation.target import Target
 from framework.runs.weights import PortableWeights
 from framework.targets import locate
 from framework.workloads.inference.commands import PredictSettings
@@ -61,28 +62,39 @@ def input_reading(
 
 def images_for(weights: PortableWeights | None) -> Opener:
     """Return what opens data with the weights' reading. For a public model, the data decides."""
-    return partial(open_images, trained=weights.reading if weights else None)
+    trained = weights.reading if weights else None
+    return partial(open_images, trained=trained, target=target_for(weights))
 
 
-def open_images(dataset: DatasetSettings, data_dir: str, trained: Readings | None = None) -> Data:
+def target_for(weights: PortableWeights | None) -> str | None:
+    """Return the kind of target that the weights predict; None without a classifier of ours."""
+    return Target.of(weights.preprocessing).kind if weights and weights.classes else None
+
+
+def open_images(
+    dataset: DatasetSettings,
+    data_dir: str,
+    trained: Readings | None = None,
+    target: str | None = None,
+) -> Data:
     """Open the data to score. One split is enough, such as a folder that holds only val/."""
     if only := _only_split(dataset):
         dataset = replace(dataset, train_split=only, eval_split="none")
     try:
-        splits = open_splits(dataset, Path(data_dir), trained)
+        splits = open_splits(dataset, Path(data_dir), trained, target=target)
     except NoSuchSplit:
-        catalog = open_catalog(dataset, Path(data_dir))
+        catalog = open_catalog(dataset, Path(data_dir), target)
         lacks_train = dataset.train_split == "train" and not catalog.find("train")
         if not (lacks_train and (only := eval_split_name(catalog))):
             raise
         dataset = replace(dataset, train_split=only, eval_split="none")
-        splits = open_splits(dataset, Path(data_dir), trained)
+        splits = open_splits(dataset, Path(data_dir), trained, target=target)
     if splits.eval is not None:
         return Data(str(splits.eval_name), {"": splits.eval}, lambda: {"": splits.train})
     every = without_stand_ins(splits.train)
 
     def groups() -> Groups:
-        return open_catalog(dataset, Path(data_dir)).groups(original_of(every))
+        return open_catalog(dataset, Path(data_dir), target).groups(original_of(every))
 
     is_folder = dataset.path and dataset.train_split == "train"
     return Data(

@@ -67,10 +67,13 @@ class Network(nn.Module):
         """Return the logits [B,classes], whose gradient reaches the encoder."""
         if self.classifier is None:
             raise ValueError("This network has no classifier.")
+        return self.classifier(self.classifier_input(images))
+
+    def classifier_input(self, images: Tensor) -> Tensor:
         x = self.encoder(images)
         for block in self.head.blocks[: self.selector % len(self.head.widths)]:
             x = block(x)
-        return self.classifier(x)
+        return x
 
     def outputs(self, images: Tensor) -> tuple[Tensor, Tensor, Tensor | None]:
         """Return (features, projection, logits). The logits' gradient stops at the classifier."""

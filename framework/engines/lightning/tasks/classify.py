@@ -6,8 +6,10 @@ from torch.nn import functional
 
 from framework.config.network import Architecture
 from framework.config.schema import ImageSettings
+from framework.data.targets import NUMBER
 from framework.engines.lightning.models.layers import widened
 from framework.engines.lightning.models.network import Network, build_network
+from framework.engines.lightning.models.norm import BatchNorm
 from framework.engines.lightning.optimizers.muon import Muon
 from framework.engines.lightning.tasks.protocol import Group, Task, Tensors, Update
 from framework.evaluation.tta import further_views
@@ -26,6 +28,9 @@ class Classify(Task):
         self.network = network = build_network(architecture, settings.seed, settings.precision)
         frozen = frozen_parts(self.settings, architecture)
         self._frozen = [part for name, part in network.named_modules() if f"{name}." in frozen]
+        if self.settings.freeze_batch_norm:
+            norms = BatchNorm | nn.modules.batchnorm._BatchNorm
+            self._frozen += [part for part in network.modules() if isinstance(part, norms)]
         for part in self._frozen:
             part.requires_grad_(False)
 
@@ -47,6 +52,8 @@ class Classify(Task):
 
     def _objective(self, batch: Tensors) -> Tensors:
         logits = widened(self.network.logits(batch["image"]))
+        if "target" in batch:
+            return self._on_targets(logits, batch)
         smoothing = self.settings.label_smoothing
 
         def errors(labels: Tensor) -> Tensor:
@@ -61,15 +68,31 @@ class Classify(Task):
         correct = logits.argmax(1) == batch["label"]
         return {"loss": losses.mean(), "accuracy": correct.to(logits.dtype).mean()}
 
+    def _on_targets(self, logits: Tensor, batch: Tensors) -> Tensors:
+        """Learn several labels or numbers. An unknown one, which is NaN, adds 0."""
+        targets = batch["target"].to(logits.dtype)
+        agrees = (logits >= 0).to(logits.dtype) == targets
+        if "mix_target" in batch:
+            share = batch["mix_weight"].to(logits.dtype)[:, None]
+            targets = targets.lerp(batch["mix_target"].to(logits.dtype), share)
+        known, targets = ~targets.isnan(), targets.nan_to_num()
+        if self.settings.target == NUMBER:
+            return {"loss": ((logits - targets).square() * known).mean()}
+        targets = targets + self.settings.label_smoothing * (0.5 - targets)
+        losses = functional.binary_cross_entropy_with_logits(logits, targets, reduction="none")
+        return {"loss": (losses * known).mean(), "label_accuracy": agrees.to(logits.dtype).mean()}
+
     def infer(self, batch: Tensors) -> Tensors:
         images = batch["image"]
         weight, views = further_views(self.settings.tta, images.shape[-1])
-        logits = weight * widened(self.network.logits(images))
+        features = self.network.classifier_input(images)
+        assert self.network.classifier is not None
+        logits = weight * widened(self.network.classifier(features))
         for rows, columns, weight in views:
             # Into a tensor of the images' layout, which a convolution's speed depends on.
             view = torch.empty_like(images).copy_(images[:, :, rows][..., columns])
             logits += weight * widened(self.network.logits(view))
-        return {"logits": logits}
+        return {"logits": logits, "features": features}
 
 
 class Distill(Classify):

@@ -69,10 +69,13 @@ class Network(keras.Model):
         """Return the logits [B,classes], whose gradient reaches the encoder."""
         if self.classifier is None:
             raise ValueError("This network has no classifier.")
+        return self.classifier(self.classifier_input(images, training))
+
+    def classifier_input(self, images: tf.Tensor, training: bool = False) -> tf.Tensor:
         x = self.encoder(images, training=training and self.encoder.trainable)
         for block in self.head.blocks[: self.selector % len(self.head.widths)]:
             x = block(x, training=training)
-        return self.classifier(x)
+        return x
 
     def outputs(
         self, images: tf.Tensor, training: bool = False

@@ -7,8 +7,10 @@ import tensorflow as tf
 
 from framework.config.network import Architecture
 from framework.config.schema import ImageSettings
+from framework.data.targets import NUMBER
 from framework.engines.tensorflow.models.layers import widened
 from framework.engines.tensorflow.models.network import build_network
+from framework.engines.tensorflow.models.norm import BatchNorm
 from framework.engines.tensorflow.optimizers.muon import Muon
 from framework.engines.tensorflow.tasks.protocol import Group, Task, Tensors, Update
 from framework.engines.tensorflow.weights import named_variables
@@ -27,6 +29,9 @@ class Classify(Task):
         for path in frozen_parts(self.settings, architecture):
             for layer in _layers_at(network, path.split(".")[:-1]):
                 layer.trainable = False
+        for layer in network._flatten_layers() if self.settings.freeze_batch_norm else ():
+            if isinstance(layer, BatchNorm | keras.layers.BatchNormalization):
+                layer.trainable = False
 
         trained = named_variables(network, trainable_only=True)
         names = decayed_names(trained, network, self.settings.decayed)
@@ -41,6 +46,8 @@ class Classify(Task):
 
     def _objective(self, batch: Tensors) -> Tensors:
         logits = widened(self.network.logits(batch["image"], training=True))
+        if "target" in batch:
+            return self._on_targets(logits, batch)
         classes, smoothing = logits.shape[1], self.settings.label_smoothing
 
         def smoothed(labels: tf.Tensor) -> tf.Tensor:
@@ -57,14 +64,32 @@ class Classify(Task):
             "accuracy": _agreement(logits, tf.cast(batch["label"], tf.int32)),
         }
 
+    def _on_targets(self, logits: tf.Tensor, batch: Tensors) -> Tensors:
+        """Learn several labels or numbers. An unknown one, which is NaN, adds 0."""
+        targets = tf.cast(batch["target"], logits.dtype)
+        agrees = tf.cast(tf.cast(logits >= 0, logits.dtype) == targets, logits.dtype)
+        if "mix_target" in batch:
+            share = tf.cast(batch["mix_weight"], logits.dtype)[:, None]
+            targets += share * (tf.cast(batch["mix_target"], logits.dtype) - targets)
+        unknown = tf.math.is_nan(targets)
+        known = tf.cast(~unknown, logits.dtype)
+        targets = tf.where(unknown, tf.zeros_like(targets), targets)
+        if self.settings.target == NUMBER:
+            return {"loss": tf.reduce_mean(tf.square(logits - targets) * known)}
+        targets += self.settings.label_smoothing * (0.5 - targets)
+        losses = tf.nn.softplus(logits) - targets * logits
+        return {"loss": tf.reduce_mean(losses * known), "label_accuracy": tf.reduce_mean(agrees)}
+
     def infer(self, batch: Tensors) -> Tensors:
         images = batch["image"]
         weight, views = further_views(self.settings.tta, images.shape[1])
-        logits = weight * widened(self.network.logits(images))
+        features = self.network.classifier_input(images)
+        assert self.network.classifier is not None
+        logits = weight * widened(self.network.classifier(features))
         for rows, columns, weight in views:
             view = tf.gather(tf.gather(images, rows, axis=1), columns, axis=2)
             logits += weight * widened(self.network.logits(view))
-        return {"logits": logits}
+        return {"logits": logits, "features": features}
 
 
 class Distill(Classify):
