@@ -15,9 +15,10 @@ def describe_plan(job: Job) -> list[str]:
         is_due = 0 < every < job.schedule.steps and not job.spares_test
         return [f"Evaluating every {every:,} steps"] if is_due else []
     choosing, scored = (job.selection or job.workload).split_sizes, (job.test or job.workload)
+    metric = (settings.best_metric or "headline score").removeprefix("eval/")
     patience = f", with patience={settings.patience}" if settings.patience else ""
     return [
-        f"Keeping the best {settings.best_metric or 'score'} on {choosing.eval_name} "
+        f"Keeping the best {metric} on {choosing.eval_name} "
         f"({choosing.eval:,}), evaluated every {every:,} steps{patience}",
         f"Scoring {scored.split_sizes.eval_name} ({scored.split_sizes.eval:,}) once, at the end",
     ]

@@ -109,7 +109,7 @@ def choosing_runs():
             yield pytest.param(case, engine, marks=marks, id=f"{case}-{engine}")
 
 
-@pytest.mark.parametrize(("case", "chosen_engine"), choosing_runs())
+@pytest.mark.parametrize(("case", "chosen_engine"), [*choosing_runs()])
 def test_the_best_step_and_patience_survive_sigkill(case, chosen_engine, tmp_path):
     command = [case.recipe, *case.tiny, *case.stateful, f"engine={chosen_engine}", "steps=24"]
     command += ["dataset.eval_split='validation[:9]'", "patience=4", "eval_every=3"]
@@ -118,7 +118,8 @@ def test_the_best_step_and_patience_survive_sigkill(case, chosen_engine, tmp_pat
     options = {"cwd": tmp_path, "warm": chosen_engine}
     run(*command, "run_dir=killed", command=killer, status=-signal.SIGKILL, **options)
     both = [[*command, f"run_dir={name}"] for name in ("killed", "unbroken")]
-    assert "Resuming from step" in run(command=many_runs.command(both), **options).stdout
+    assert result(tmp_path / "killed")["best_step"]
+    run(command=many_runs.command(both), **options)
     assert_same_bits(tmp_path / "killed", tmp_path / "unbroken")
     record = result(tmp_path / "killed")
     key, best = record["best_metric"], record["best_step"]

@@ -82,7 +82,7 @@ def test_a_later_versions_setting_or_choice_asks_for_an_upgrade(file):
     with safetensors.safe_open(file, "numpy") as opened:
         description = json.loads(opened.metadata()["tandem"])
     model = description["architecture"]["model"]
-    for later, named in (({"drop_path": 0}, "model.drop_path"), ({"stem": "x"}, "model.stem=x")):
+    for later, named in (({"experts": 0}, "model.experts"), ({"stem": "x"}, "model.stem=x")):
         description["architecture"]["model"] = model | later
         safetensors.numpy.save_file({"a": np.ones(1)}, file, {"tandem": json.dumps(description)})
         with pytest.raises(UserError, match=f"{named}.*\nUpgrade Tandem"):
