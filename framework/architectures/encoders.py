@@ -129,7 +129,8 @@ def check_encoder(model: ModelSettings, engine: str) -> None:
     elif model.pretrained:
         raise UserError(
             f"model.pretrained=true, but {model._target_} has no published weights.\n"
-            "Use model=timm, torchvision or huggingface with a model.name, or init_from=RUN."
+            "Use a ViT or model=timm, torchvision or huggingface with a model.name, "
+            "or init_from=RUN."
         )
     elif model.options and not is_plain(model):
         raise UserError(f"model={model.name} takes no model.options. Remove them.")

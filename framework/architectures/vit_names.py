@@ -50,9 +50,8 @@ def to_timm(layout: ViTLayout, image_size: int, arrays: Arrays) -> tuple[dict[st
     named = _renamed(arrays, _TIMM)
     first, table = np.split(named["pos_embed"], [1], axis=1)
     matrix = layout.interpolation(layout.grid(image_size)).astype(table.dtype)
-    table = (matrix @ np.tensordot(matrix, table.reshape(learnt, learnt, width), 1)).reshape(
-        1, -1, width
-    )
+    table = matrix @ np.tensordot(matrix, table.reshape(learnt, learnt, width), 1)
+    table = table.reshape(1, -1, width)
     if layout.registers:  # timm gives positions to all of the first tokens, or to none
         options |= {"reg_tokens": layout.registers, "no_embed_class": True}
         named |= {"cls_token": named["cls_token"] + first, "pos_embed": table}

@@ -14,6 +14,11 @@ _TOKENS_AND_POSITIONS = re.compile(
     r"(token|(\b|_)pos(ition(al)?)?(\b|_)|_rel\b|attention_biases)\w*$"
     r"|\bpos(ition(al)?)?_?emb\w*\.(weight|embeddings)$|cpb_mlp|position_bias"
 )
+# The same libraries' names for a ViT's numbered blocks, and for what comes before them.
+_BLOCK = re.compile(r"encoder\.(?:[a-z_]+\.)*(?:blocks\.|layers?\.|encoder_layer_)(\d+)\.")
+_STEM = re.compile(
+    r"\.(stem|patch_embed|embeddings|conv_proj|norm_pre|pre_layrnorm|\w+_token|pos_embed\w*)(\.|$)"
+)
 
 
 class Decay(NamedTuple):
@@ -77,6 +82,25 @@ def parameter_groups(
     for name, scale in scales.items():
         groups.setdefault((name in decayed, scale), []).append(name)
     return [ParameterGroup(groups[key], *key) for key in sorted(groups, reverse=True)]
+
+
+def layer_scales(names: Collection[str], layer_decay: float | None) -> dict[str, float]:
+    """Scale a ViT's learning rates by one more factor for each block down, and for the stem.
+
+    As in BEiT and MAE, the last block gets `layer_decay`, and whatever follows it 1.
+    """
+    encoder = [name for name in names if name.startswith("encoder.")]
+    if layer_decay is None or layer_decay == 1 or not encoder:
+        return {}
+    levels = {name: int(found[1]) + 1 for name in encoder if (found := _BLOCK.match(name))}
+    if not levels or any(re.search(r"\.(blocks|stages)\.\d", _BLOCK.sub(".", x)) for x in encoder):
+        raise UserError(
+            f"task.layer_decay={layer_decay} needs a ViT, whose blocks lie in one list.\n"
+            "Leave it out with this model."
+        )
+    top = max(levels.values()) + 1
+    levels = {name: 0 for name in encoder if _STEM.search(name)} | levels
+    return {name: layer_decay ** (top - level) for name, level in levels.items()}
 
 
 def _is_norm(name: str, parameters: Mapping[str, Any]) -> bool:

@@ -7,7 +7,9 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 
 from framework.architectures.encoders import abilities, check_encoder, library_of
+from framework.architectures.pretrained import PretrainedConfig
 from framework.architectures.vit import with_fixed_patches
+from framework.architectures.vit_published import is_published_name, read_published
 from framework.augment.entries import check_shortcuts, normalised_like
 from framework.config.bounds import check_fields
 from framework.config.network import ModelSettings
@@ -25,19 +27,32 @@ class EncoderSettings(ImageSettings):
         """Give a pretrained model its own size, crop and normalisation, unless they are `given`."""
         model = self.model
         if abilities(model).has_tokens:
-            check_fields(self)
-            self.model = with_fixed_patches(model, self.image_size)
-        if not (library_of(model) and model.pretrained):
+            published = self._fill_in_vit(given)
+        elif library_of(model) and model.pretrained:
+            check_encoder(model, self.engine)
+            published = load_engine("lightning").describe_public(model)
+        else:
+            published = None
+        if published is None:
             return
-        check_encoder(model, self.engine)
         chosen = self.image_size if {"image_size", "experiment"} & set(given) else None
-        published = load_engine("lightning").describe_public(model)
         self.inherit_preprocessing(published.preprocessing(chosen), given)
         _log.info(
             "%s starts from its published weights, with their preprocessing at %d px. "
             "model.pretrained=false would start it from scratch.",
             *(model.name, self.image_size),
         )
+
+    def _fill_in_vit(self, given: Collection[str]) -> PretrainedConfig | None:
+        """Take the patches and the other details from published weights, or from `image_size`."""
+        check_fields(self)
+        named = is_published_name(self.model.name) and "model.pretrained" not in given
+        if not (self.model.pretrained or named):
+            self.model = with_fixed_patches(self.model, self.image_size)
+            return None
+        published = read_published(self.model)
+        self.model = published.model
+        return published.config
 
     def check(self) -> None:
         check_shortcuts(self.augmentation)
@@ -52,6 +67,10 @@ class EncoderSettings(ImageSettings):
                 own["options"] = (model.options or {}) | (self.model.options or {})
             own.setdefault("pretrained", False)  # nothing to fetch
             self.model = replace(model, **own)
+        elif abilities(model).has_tokens and abilities(self.model).has_tokens:
+            patch_size = self.model.patch_size or model.patch_size
+            options = (model.options or {}) | (self.model.options or {})
+            self.model = replace(self.model, patch_size=patch_size, options=options)
 
     def inherit_preprocessing(
         self, preprocessing: Mapping[str, Any], given: Collection[str]

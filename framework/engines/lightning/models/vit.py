@@ -5,8 +5,10 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from framework.architectures.vit import NORM_EPSILON, TOKEN_STD, BlockLayout, ViTLayout, vit_layout
+from framework.architectures.vit_published import read_published
 from framework.config.network import ModelSettings
 from framework.engines.lightning.models.attention import Dense
+from framework.engines.lightning.weights import import_weights
 
 
 class ViT(nn.Module):
@@ -14,11 +16,14 @@ class ViT(nn.Module):
 
     def __init__(self, model: ModelSettings, image_size: int) -> None:
         super().__init__()
-        self.layout = layout = vit_layout(model, image_size)
+        published = read_published(model) if model.pretrained else None
+        self.layout = layout = vit_layout(published.model if published else model, image_size)
         self.out_features = layout.width
         self.stem = _Stem(layout)
         self.blocks = nn.ModuleList(map(Block, layout.blocks))
         self.norm = layer_norm(layout.width, layout.epsilon)
+        if published:
+            import_weights(self, published.encoder)
 
     def forward(self, images: Tensor) -> Tensor:
         return self._encode(self.stem(images), first=1)[:, 0]

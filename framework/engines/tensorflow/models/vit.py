@@ -9,10 +9,12 @@ import keras
 import tensorflow as tf
 
 from framework.architectures.vit import NORM_EPSILON, TOKEN_STD, BlockLayout, ViTLayout, vit_layout
+from framework.architectures.vit_published import read_published
 from framework.config.network import ModelSettings
 from framework.engines.tensorflow.models.attention import NoAutocast, dropout
 from framework.engines.tensorflow.models.layers import Linear, widened
 from framework.engines.tensorflow.models.norm import LayerNorm
+from framework.engines.tensorflow.weights import import_weights
 
 
 class ViT(NoAutocast):
@@ -20,11 +22,14 @@ class ViT(NoAutocast):
 
     def __init__(self, model: ModelSettings, image_size: int, dtype: str | None = None) -> None:
         super().__init__(dtype)
-        self.layout = layout = vit_layout(model, image_size)
+        published = read_published(model) if model.pretrained else None
+        self.layout = layout = vit_layout(published.model if published else model, image_size)
         self.out_features = layout.width
         self.stem = _Stem(layout)
         self.blocks = [Block(block) for block in layout.blocks]
         self.norm = layer_norm(layout.width, layout.epsilon)
+        if published:
+            import_weights(self, published.encoder)
 
     def call(self, images: tf.Tensor, training: bool = False) -> tf.Tensor:
         return tf.cast(self._encode(self.stem(images), training, first=1)[:, 0], self.compute_dtype)
