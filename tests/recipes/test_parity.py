@@ -75,12 +75,12 @@ class Runs:
             framework.run(framework.compose(case.recipe, overrides))
 
     def start(self, case):
-        return self.root / "start" / case.recipe
+        return self.root / "start" / str(case)
 
     def folder(self, case, setup, name):
         if not (self.root / str(setup)).exists():
             self._run(setup)
-        return self.root / str(setup) / case.recipe / name
+        return self.root / str(setup) / str(case) / name
 
     def _commands(self, case, setup):
         shared = [case.recipe, *case.tiny, f"init_from={self.start(case)}", "hardware.threads=1"]

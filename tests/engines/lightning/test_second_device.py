@@ -13,9 +13,9 @@ pytestmark = pytest.mark.slow
 
 SHARED = ("steps=4", "hardware.steps_per_call=2", "hardware.channels_last=false")
 _ONE_LAYER = ONE_LAYER.format(engine="lightning")
-_TINY = {case.recipe: (case.recipe, *case.tiny) for case in all_cases()}
+_TINY = {str(case): (case.recipe, *case.tiny) for case in all_cases()}
 _STATEFUL = {
-    case.recipe: [x for x in case.stateful if x != "dataset.eval_split=none"]
+    str(case): [x for x in case.stateful if x != "dataset.eval_split=none"]
     for case in all_cases()
 }
 CASES = {

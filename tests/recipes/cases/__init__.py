@@ -23,9 +23,10 @@ class Case(NamedTuple):
     start: tuple[str, ...] = ()
     # Added last to the one step of plain SGD that shows the raw gradient.
     gradient: tuple[str, ...] = ()
+    name: str = ""  # for a recipe's further cases
 
     def __str__(self):
-        return self.recipe
+        return self.name or self.recipe
 
 
 def all_cases():
