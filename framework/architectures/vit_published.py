@@ -9,6 +9,7 @@ from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from typing import Any, NamedTuple
 
+import numpy as np
 import safetensors.numpy
 
 from framework.architectures.pretrained import PretrainedConfig
@@ -138,12 +139,15 @@ def _read_timm(name: str, config: dict[str, Any]) -> _Contents:
     known, arguments = _TIMM_NAME.fullmatch(config["architecture"]), config.get("model_args", {})
     if not known:
         raise _other_network(name, "timm", f"architecture={config['architecture']}")
-    for key, value in ({"global_pool": config.get("global_pool", "token")} | arguments).items():
+    for key, value in [("global_pool", config.get("global_pool", "token")), *arguments.items()]:
         if key not in _TIMM_ARGUMENTS and (key, value) not in _TIMM_LAYERS.items():
             raise _other_network(name, "timm", f"{key}={value}")
     arrays, steps = safetensors.numpy.load_file(_fetch(name, _WEIGHTS)), config["pretrained_cfg"]
     size = min(steps["input_size"][1:])
-    grid = arguments.get("img_size", size) // arrays["patch_embed.proj.weight"].shape[-1]
+    sides = np.broadcast_to(arguments.get("img_size", steps["input_size"][1:]), 2)
+    if sides[0] != sides[1]:
+        raise _other_network(name, "timm", f"img_size={sides.tolist()}")
+    grid = int(sides[0]) // arrays["patch_embed.proj.weight"].shape[-1]
     labels = config.get("label_names") or ()
     published = PretrainedConfig(
         size,
