@@ -35,7 +35,12 @@ _TIMM_ARGUMENTS = {
 }
 _TIMM_LAYERS = {"global_pool": "token", "in_chans": 3}
 _HUGGING_FACE_TYPES = ("vit", "dinov2", "dinov2_with_registers")
-_HUGGING_FACE_LAYERS = {"hidden_act": "gelu", "qkv_bias": True, "use_swiglu_ffn": False, "num_channels": 3}
+_HUGGING_FACE_LAYERS = {
+    "hidden_act": "gelu",
+    "qkv_bias": True,
+    "use_swiglu_ffn": False,
+    "num_channels": 3,
+}
 _PILLOW_BILINEAR = 2
 
 

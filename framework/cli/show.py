@@ -21,8 +21,9 @@ from framework.cli.compose import enter_job, job_settings, own_hydra
 from framework.cli.registry import GROUPS, TRAINING_RECIPES
 from framework.errors import UserError
 
+_VITS = ("vit_tiny", "vit_small", "vit_base")  # the sizes that have published weights
 # These groups have further choices that fit the recipe's settings, but that its checks refuse.
-_INFERENCE = {"model": tuple(PUBLIC_MODELS), "hardware": ("auto", "cpu", "gpu")}
+_INFERENCE = {"model": (*PUBLIC_MODELS, *_VITS), "hardware": ("auto", "cpu", "gpu")}
 _ONLY = dict.fromkeys(("evaluate", "examples", "predict"), _INFERENCE) | {
     "decode": _INFERENCE | {"model": ("huggingface",)},
     "export": _INFERENCE | {"hardware": ("auto", "cpu")},

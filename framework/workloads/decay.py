@@ -93,7 +93,8 @@ def layer_scales(names: Collection[str], layer_decay: float | None) -> dict[str,
     if layer_decay is None or layer_decay == 1 or not encoder:
         return {}
     levels = {name: int(found[1]) + 1 for name in encoder if (found := _BLOCK.match(name))}
-    if not levels or any(re.search(r"\.(blocks|stages)\.\d", _BLOCK.sub(".", x)) for x in encoder):
+    inner = " ".join(_BLOCK.sub(".", name) for name in levels)
+    if not re.search("attn|attention", inner) or re.search(r"\.blocks\.\d", inner):
         raise UserError(
             f"task.layer_decay={layer_decay} needs a ViT, whose blocks lie in one list.\n"
             "Leave it out with this model."

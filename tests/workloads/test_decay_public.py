@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import framework
-from framework.workloads.decay import decayed_names
+from framework.workloads.decay import decayed_names, layer_scales
 from tests.launching import weights
 
 pytestmark = pytest.mark.slow
@@ -101,6 +101,30 @@ def test_weight_decay_leaves_the_first_step_of_a_vits_tokens_and_scales_alone(
     assert hit >= {name for name in matrices if name.startswith("encoder.")}
     assert {name for name in hit - matrices if not name.endswith(".bias")} == set()
     assert (recipe, optimizer) == ("simclr", "sgd") or hit <= matrices
+
+
+@pytest.mark.parametrize(
+    ("library", "name"),
+    [
+        *(("timm", x) for x in ("vit_tiny_patch16_224", "vit_small_patch14_reg4_dinov2")),
+        *(("huggingface", x) for x in ("vit", "dinov2_with_registers", "clip_vision_model")),
+        ("torchvision", "vit_b_16"),
+    ],
+)
+def test_layer_decay_finds_the_stem_and_the_twelve_blocks_of_a_public_vit(library, name):
+    names = [f"encoder.net.{each}" for each in named_parameters(library, name)[1]]
+    scales = layer_scales(names, 0.5)
+    found = [scales.get(each, 1) for each in names]  # in the order of the layers
+    assert found == sorted(found)
+    assert sorted(set(found)) == [0.5**power for power in range(13, -1, -1)]
+    assert len({found.count(0.5**power) for power in range(1, 13)}) == 1
+
+
+@pytest.mark.parametrize("name", ["resnet18", "efficientnet_b0", "swin_tiny_patch4_window7_224"])
+def test_layer_decay_refuses_other_networks(name):
+    names = [f"encoder.net.{each}" for each in named_parameters("timm", name)[1]]
+    with pytest.raises(framework.UserError, match=r"task\.layer_decay"):
+        layer_scales(names, 0.5)
 
 
 def test_imagenets_preset_decays_everything_only_of_a_resnet_or_when_asked():

@@ -8,7 +8,8 @@ from typing import Annotated, Any, cast
 
 from omegaconf import MISSING
 
-from framework.architectures.encoders import check_encoder, library_of
+from framework.architectures.encoders import abilities, check_encoder, library_of
+from framework.architectures.vit_published import is_published_name
 from framework.config.bounds import Count, LocalPath, OneOf, Side, check_fields
 from framework.config.checks import check_checkpoint
 from framework.config.dataset import DatasetSettings, ProblemSettings, UnpairedSettings
@@ -91,7 +92,8 @@ def _check_model(settings: InferenceSettings) -> None:
     check_checkpoint(settings.checkpoint)
     if model is not None:
         applies_only("run=RUN", "checkpoint", settings.checkpoint)
-        if not (library_of(model) and model.pretrained):
+        is_vit = abilities(model).has_tokens and is_published_name(model.name)
+        if not (is_vit or (library_of(model) and model.pretrained)):
             raise UserError(
                 f"model={model.name} has no trained weights.\n"
                 "Give run=RUN, or a pretrained model: model=timm model.name=resnet18.a1_in1k."

@@ -5,6 +5,7 @@ from pathlib import Path
 
 import numpy as np
 
+from framework.architectures.encoders import abilities
 from framework.data.fingerprints import fingerprint_of
 from framework.errors import RunError
 from framework.runs.loading import check_trusted
@@ -12,12 +13,16 @@ from framework.runs.locations import folder_of, saved_config
 from framework.runs.outputs import output_folder
 from framework.runs.weights import PortableWeights, read_weights, tell_origin
 from framework.workloads.inference.commands import PredictSettings
+from framework.workloads.inference.published import published_weights
 from framework.workloads.inference.settings import InferenceSettings
 
 
 def trusted_weights(settings: InferenceSettings, quiet: bool = False) -> PortableWeights | None:
-    """Return the run's weights, and name their step; None for a public model."""
+    """Return the run's weights, and name their step; None for a library's own model."""
     if settings.run is None:
+        model = settings.model
+        if model and abilities(model).has_tokens:
+            return published_weights(model, settings.image_size)
         return None
     weights = read_weights(settings.run, settings.checkpoint)
     check_trusted(weights, settings.run, settings.trust_code)

@@ -15,13 +15,13 @@ SHARED = ("steps=4", "hardware.steps_per_call=2", "hardware.channels_last=false"
 _ONE_LAYER = ONE_LAYER.format(engine="lightning")
 _TINY = {str(case): (case.recipe, *case.tiny) for case in all_cases()}
 _STATEFUL = {
-    str(case): [x for x in case.stateful if x != "dataset.eval_split=none"]
-    for case in all_cases()
+    str(case): [x for x in case.stateful if x != "dataset.eval_split=none"] for case in all_cases()
 }
 CASES = {
     **{recipe: (*tiny, *_STATEFUL[recipe]) for recipe, tiny in _TINY.items()},
     # Only a CPU draws its own dropout masks, so this rate takes the other path but drops nothing.
     "seq2seq": (*_TINY["seq2seq"], "model.dropout=1e-9", "model.attention_dropout=1e-9"),
+    "vit": (*_TINY["vit"], "model.drop_path=1e-9"),
     "resident": (
         *_TINY["simclr"],
         _ONE_LAYER,
