@@ -62,11 +62,16 @@ def test_grad_cam_of_a_pooled_linear_head_is_cam(engine, drawn, tmp_path):
     assert Image.open("maps/deep/c.png.png").width > 3 * 384
 
 
-def test_a_vit_is_explained_by_the_tokens_that_enter_its_last_attention(drawn, tmp_path):
-    network, images = prepare(tmp_path, 48, ModelSettings(PUBLIC_MODELS["timm"], "test_vit"))
-    call("predict", "run=run", "input=in", "explain=maps")
-    seen = []
-    network.encoder.net.blocks[-1].norm1.register_forward_hook(lambda *x: seen.append(x[2]))
+@pytest.mark.parametrize("kind", [*ENGINES, "timm"])
+def test_a_vit_is_explained_by_the_tokens_that_enter_its_last_attention(kind, drawn, tmp_path):
+    model, engine = ModelSettings(PUBLIC_MODELS["timm"], "test_vit"), "lightning"
+    if kind in ENGINES:
+        chosen = ["model=vit_micro", "model.patch_size=16", "image_size=48"]
+        model, engine = framework.compose("classify", chosen).model, kind
+    network, images = prepare(tmp_path, 48, model)
+    call("predict", "run=run", "input=in", "explain=maps", f"engine={engine}")
+    seen, vit = [], getattr(network.encoder, "net", network.encoder)
+    vit.blocks[-1].norm1.register_forward_hook(lambda *x: seen.append(x[2]))
     (gradient,) = torch.autograd.grad(network.logits(images).amax(1).sum(), seen)
     heat = (seen[0][:, 1:] * gradient[:, 1:].mean(1, keepdim=True)).sum(2)
     assert_maps(drawn, heat.reshape(-1, 1, 3, 3))
