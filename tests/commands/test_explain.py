@@ -43,7 +43,9 @@ def prepare(folder, size, model=None, **preprocessing):
     (folder / "in/deep").mkdir(parents=True)
     for name, image in zip(FILES, pixels, strict=True):
         Image.fromarray(image).save(folder / "in" / name)
-    return framework.load("run"), (torch.from_numpy(pixels).permute(0, 3, 1, 2) / 255 - 0.5) * 4
+    return framework.load("run", trust_code=True), (
+        torch.from_numpy(pixels).permute(0, 3, 1, 2) / 255 - 0.5
+    ) * 4
 
 
 def assert_maps(drawn, expected):
@@ -90,6 +92,24 @@ def test_a_public_model_with_its_own_classifier(drawn, tmp_path):
     weights = model.classifier[1].weight[model(images).logits.argmax(1)]
     maps = model.resnet(images).last_hidden_state
     assert_maps(drawn, torch.einsum("bchw,bc->bhw", maps, weights)[:, None] / 9)
+
+
+SWIN = {"patch_size": 2, "embed_dim": 8, "depths": [1, 1], "num_heads": [1, 2], "window_size": 3}
+
+
+@pytest.mark.parametrize(
+    ("library", "name", "options", "size", "cells"),
+    [
+        ("timm", "swin_tiny_patch4_window7_224", SWIN, 24, 6),  # whose maps are channels-last
+        ("timm", "test_convnext", {}, 64, 2),
+        ("timm", "test_resnet", {}, 32, 2),  # whose last map is one cell
+        ("torchvision", "squeezenet1_1", {}, 64, 3),  # which works in place
+    ],
+)
+def test_other_public_networks(library, name, options, size, cells, drawn, tmp_path):
+    prepare(tmp_path, size, ModelSettings(PUBLIC_MODELS[library], name, options=options))
+    call("predict", "run=run", "input=in", "explain=maps", "trust_code=true")
+    assert np.shape([each["maps"] for each in drawn]) == (3, 1, cells, cells)
 
 
 def test_the_map_lies_over_the_part_of_the_photo_that_the_network_got(drawn, tmp_path):

@@ -203,7 +203,10 @@ def test_the_code_stops_at_a_step_that_it_lacks(target, tmp_path):
 
 
 def write_public(folder, library, name):
-    model = ModelSettings(PUBLIC_MODELS[library], name)
+    if library:
+        model = ModelSettings(PUBLIC_MODELS[library], name)
+    else:
+        model = framework.compose("classify", [f"model={name}"]).model
     return write_weights(folder, "lightning", Architecture(model, 16, 3, HeadSettings()), PHOTOS)
 
 
@@ -230,6 +233,7 @@ def test_a_resnet_drops_into_its_library_and_a_detector(tmp_path):
     [
         ("timm", "test_resnet"),
         ("timm", "test_vit"),
+        (None, "vit_micro"),
         ("torchvision", "mobilenet_v3_small"),
         ("torchvision", "shufflenet_v2_x0_5"),
     ],

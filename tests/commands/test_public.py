@@ -191,6 +191,24 @@ def test_a_hugging_face_vit_takes_another_size_in_commands_and_in_training(tmp_p
     torch.testing.assert_close(network.eval()(images), expected)
 
 
+def test_torchvisions_published_vit_takes_another_size(monkeypatch):
+    vits = torchvision.models.vision_transformer
+    build = vits._vision_transformer
+    sizes = {"num_layers": 1, "num_heads": 2, "hidden_dim": 8, "mlp_dim": 8}
+    monkeypatch.setattr(vits, "_vision_transformer", lambda **given: build(**given | sizes))
+    state = vits.vit_b_32().state_dict()
+    monkeypatch.setattr(vits.ViT_B_32_Weights, "get_state_dict", lambda *_, **__: state.copy())
+    model = ModelSettings(PUBLIC_MODELS["torchvision"], "vit_b_32", pretrained=True)
+    own, halved = (public.Torchvision(model, size).net for size in (224, 128))
+    positions = state["encoder.pos_embedding"]
+    torch.testing.assert_close(own.encoder.pos_embedding, positions)
+    # The class token, and the first and the last patch, keep their positions.
+    torch.testing.assert_close(
+        halved.encoder.pos_embedding[:, [0, 1, 16]], positions[:, [0, 1, 49]]
+    )
+    torch.testing.assert_close(halved.conv_proj.weight, state["conv_proj.weight"])
+
+
 def convolutions(width):
     return torch.nn.Sequential(torch.nn.Conv2d(3, width, 3), torch.nn.BatchNorm2d(width))
 

@@ -75,6 +75,15 @@ def attention(width):
     return keras.Model(images, keras.layers.MultiHeadAttention(1, 2)(x, x))
 
 
+def test_a_keras_model_of_ones_own_gets_heat_maps(tmp_path):
+    model = ModelSettings(f"{__name__}.attention", "own", options={"width": 5})
+    write_weights(tmp_path, "tensorflow", Architecture(model, 8, 3, HeadSettings(mode="none")))
+    write_images(tmp_path / "in", ["a.png"])
+    given = f"run={tmp_path}", f"input={tmp_path}/in", f"output={tmp_path}/o.csv"
+    call("predict", *given, f"explain={tmp_path}/maps", "engine=tensorflow", "trust_code=true")
+    assert (tmp_path / "maps/a.png.png").is_file()
+
+
 def test_any_keras_model_is_an_encoder():
     model = ModelSettings(f"{__name__}.attention", "own", options={"width": 5})
     architecture = Architecture(model, 8, 2, HeadSettings(mode="none"))
