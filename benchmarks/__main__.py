@@ -5,6 +5,7 @@ from benchmarks.command import parser_for, session
 _PEERS = {
     "small": ("albumentations", "kornia", "lightly", "tensorflow"),
     "photos": ("albumentations", "lightly"),
+    "dino": ("lightly",),
     "shards": ("datasets", "webdataset"),
     "graph": ("tensorflow",),
     "threads": (),

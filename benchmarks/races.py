@@ -14,6 +14,7 @@ from framework.config.schema import ENGINES
 
 SIMCLR_32 = Work("simclr", 32, 256, strength=0.5)
 SIMCLR_224 = Work("simclr", 224, 32, blur=0.5)
+DINO_224 = Work("dino", 224, 16)
 CROP_224 = Work("crop", 224, 32)
 CIFAR = Work("cifar", 32, 256)
 RECIPES = ("simclr", "classify", "cyclegan", "seq2seq")
@@ -95,6 +96,11 @@ def _photos(setting: Setting) -> Iterator[Race]:
     )
 
 
+def _dino(setting: Setting) -> Iterator[Race]:
+    title = "DINO, two views of 224 px and eight of 96 px, from JPEG"
+    yield setting.loaders(DINO_224, Row(title, OURS, ["lightly"], 5, FLOOR))
+
+
 def _shards(setting: Setting) -> Iterator[Race]:
     """Race the lightest policy for photos, in which reading weighs most."""
     folder, photos = setting.loader(OURS, CROP_224), setting.photos
@@ -146,6 +152,7 @@ def _steps(setting: Setting) -> Iterator[Race]:
 RACES: dict[str, Callable[[Setting], Iterator[Race]]] = {
     "small": _small,
     "photos": _photos,
+    "dino": _dino,
     "shards": _shards,
     "graph": _graph,
     "threads": _threads,

@@ -17,13 +17,17 @@ from framework.errors import UserError
 
 MEAN, STD = (0.485, 0.456, 0.406), (0.229, 0.224, 0.225)
 MIN_AREA, PADDING, CUTOUT = 0.08, 4, 16
+LOCAL_VIEWS, LOCAL_SIZE = 8, 96
 
 _FEWEST_PHOTOS = 1500  # so that their pack is far larger than a processor's cache
 
 
 @dataclass(frozen=True)
 class Work:
-    """`simclr` is two views from 0 to 1. `crop` and `cifar` are one normalised view."""
+    """`simclr` is two views from 0 to 1. `crop` and `cifar` are one normalised view.
+
+    `dino` is two normalised views, and `LOCAL_VIEWS` of `LOCAL_SIZE` besides.
+    """
 
     policy: str
     size: int
@@ -33,7 +37,7 @@ class Work:
 
     @property
     def views(self) -> int:
-        return 2 if self.policy == "simclr" else 1
+        return 2 if self.policy in ("simclr", "dino") else 1
 
     @property
     def jitter(self) -> tuple[float, float, float, float]:

@@ -8,8 +8,20 @@ from typing import Any
 import numpy as np
 import simplejpeg
 
-from benchmarks.work import CUTOUT, MEAN, MIN_AREA, PADDING, STD, Images, Work
-from framework.augment.policy import build_policy
+from benchmarks.work import (
+    CUTOUT,
+    LOCAL_SIZE,
+    LOCAL_VIEWS,
+    MEAN,
+    MIN_AREA,
+    PADDING,
+    STD,
+    Images,
+    Work,
+)
+from framework.augment.policy import Policy, build_policy
+from framework.augment.views import training_policy
+from framework.cli.compose import compose
 from framework.config.schema import LoaderSettings
 from framework.data.device_augment import training_stream
 from framework.data.feed import Feed, Shard
@@ -19,6 +31,14 @@ _ENDLESS = 10**8
 
 
 def feed_of(work: Work, images: Images) -> Feed:
+    return Feed(images.source(), _policy(work), work.batch_size, _ENDLESS)
+
+
+def _policy(work: Work) -> Policy:
+    if work.policy == "dino":
+        local = [f"augmentation.local_views={LOCAL_VIEWS}", f"augmentation.local_size={LOCAL_SIZE}"]
+        settings = compose("simclr", ["augmentation=dino", *local]).augmentation
+        return training_policy(settings, work.size, work.views)
     normalize: tuple[str, dict[str, Any]] = ("Normalize", {"mean": MEAN, "std": STD})
     policies: dict[str, list[tuple[str, dict[str, Any]]]] = {
         "simclr": [
@@ -39,8 +59,7 @@ def feed_of(work: Work, images: Images) -> Feed:
         {"_target_": f"framework.augment.operations.{name}", **arguments}
         for name, arguments in policies[work.policy]
     ]
-    policy = build_policy(operations, image_size=work.size, views=work.views)
-    return Feed(images.source(), policy, work.batch_size, _ENDLESS)
+    return build_policy(operations, image_size=work.size, views=work.views)
 
 
 def host(work: Work, images: Images, cores: int, finish: str = "host") -> Iterator[np.ndarray]:

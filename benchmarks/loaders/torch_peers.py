@@ -12,7 +12,17 @@ from PIL import Image
 from torch import Tensor
 from torch.utils.data import DataLoader, Dataset, RandomSampler
 
-from benchmarks.work import CUTOUT, MEAN, MIN_AREA, PADDING, STD, Images, Work
+from benchmarks.work import (
+    CUTOUT,
+    LOCAL_SIZE,
+    LOCAL_VIEWS,
+    MEAN,
+    MIN_AREA,
+    PADDING,
+    STD,
+    Images,
+    Work,
+)
 
 _ENDLESS = 10**8
 
@@ -76,11 +86,14 @@ def torchvision(work: Work, images: Images, cores: int, pillow: bool) -> Iterato
 
 
 def lightly(work: Work, images: Images, cores: int) -> Iterator[Tensor]:
-    from lightly.transforms import SimCLRTransform
+    from lightly.transforms import DINOTransform, SimCLRTransform
 
-    transform = SimCLRTransform(
-        work.size, cj_strength=work.strength, gaussian_blur=work.blur, normalize=None
-    )
+    if work.policy == "dino":
+        transform = DINOTransform(work.size, local_crop_size=LOCAL_SIZE, n_local_views=LOCAL_VIEWS)
+    else:
+        transform = SimCLRTransform(
+            work.size, cj_strength=work.strength, gaussian_blur=work.blur, normalize=None
+        )
     return _loaded(work, _Views(images, lambda item: transform(_as_pillow(item))), cores)
 
 

@@ -9,6 +9,7 @@ import pytest
 import torch
 
 from benchmarks import decoding, gpu, races, work
+from benchmarks.loaders import ours, torch_peers
 from benchmarks.steps import bare_torch
 
 pytestmark = pytest.mark.slow
@@ -44,6 +45,17 @@ def test_the_loaders_deliver_the_same_kind_of_batch(setting, part):
     for contender in contenders:
         if contender.name not in (*NEED_TENSORFLOW, races.BYTES, races.FLOOR):
             assert_does_the_work(contender)
+
+
+def test_both_loaders_render_all_of_dinos_views(setting, monkeypatch):
+    (race,) = races.RACES["dino"](setting)
+    for contender in race.contenders[:2]:
+        assert_does_the_work(contender)
+    monkeypatch.setattr(torch_peers, "_loaded", lambda work, dataset, cores: dataset[0])
+    theirs = [x.shape[-1] for x in torch_peers.lightly(races.DINO_224, setting.photos, 1)]
+    shapes = ours.feed_of(races.DINO_224, setting.photos).policy.shapes.values()
+    assert theirs == [side for views, side, *_ in shapes for _ in range(views)]
+    assert theirs == [224] * 2 + [96] * 8
 
 
 def test_the_shards_hold_the_folders_photos(setting):

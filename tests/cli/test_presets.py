@@ -20,8 +20,10 @@ NEEDS = {
     **dict.fromkeys(["model=timm", "model=torchvision", "model=huggingface"], PUBLIC),
 }
 # Conflicts between two choices, or with the recipe, which no preset's value causes.
-CONFLICTS = ("optimizer=muon is made for", "which cannot share a process", "is a torch module")
-CONFLICTS += ("is for tasks that compare views",)
+CONFLICTS = (
+    *("optimizer=muon is made for", "augmentation.views is for tasks that compare views"),
+    *("which cannot share a process", "is a torch module"),
+)
 SHIPPED = Choices(None)
 
 

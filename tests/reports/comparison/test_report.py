@@ -181,6 +181,14 @@ def test_a_shortcut_is_one_column(runs):
     assert Report(runs).markdown[0][:3] == ["#", "augmentation.strength", "eval/knn_top1"]
 
 
+def test_a_shortcut_that_reaches_the_views_is_one_column_too(runs):
+    for value in (0.25, 1.0):
+        make_run(runs / str(value), "augmentation=byol", f"augmentation.strength={value}")
+    assert Report(runs).markdown[0][:3] == ["#", "augmentation.strength", "eval/knn_top1"]
+    make_run(runs / "alike", "augmentation=simclr")
+    assert set(Report(runs).column("augmentation.views")) == {"1 image+1 image", ""}
+
+
 def test_what_a_choice_brings_is_folded_but_kept_in_the_csv(runs):
     make_run(runs / "a", "model=resnet50_sk", "optimizer=lars")
     make_run(runs / "b")
