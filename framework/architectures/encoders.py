@@ -85,6 +85,13 @@ def library_of(model: NetworkSettings) -> str | None:
     return abilities(model).library
 
 
+def first_groups(model: ModelSettings, count: int) -> list[str]:
+    """Name the encoder's modules in so many of its four groups. A ViT's are its quarters."""
+    if abilities(model).has_tokens:
+        return [f"blocks.{index}" for index in range(model.depth * count // 4)]
+    return [f"groups.{index}" for index in range(count)]
+
+
 def is_plain(model: ModelSettings) -> bool:
     """Tell whether `_target_` knows nothing of Tandem, and is called with `model.options` alone."""
     return model.options is not None and not abilities(model).shipped

@@ -43,6 +43,8 @@ def to_timm(layout: ViTLayout, image_size: int, arrays: Arrays) -> tuple[dict[st
     block, learnt, width = layout.blocks[0], layout.learnt_grid, layout.width
     options: dict[str, Any] = {"img_size": image_size, "patch_size": layout.patch_size}
     options |= {"embed_dim": width, "depth": len(layout.blocks), "num_heads": block.heads}
+    if image_size % layout.patch_size == 0:  # timm then takes other multiples of it too
+        options["dynamic_img_size"] = True
     if block.hidden != 4 * width:
         options["mlp_ratio"] = (block.hidden + 0.5) / width  # timm rounds the product down
     if block.layer_scale:

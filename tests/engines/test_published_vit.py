@@ -18,9 +18,10 @@ from framework.engines.lightning.models.network import build_network
 from framework.runs.identity import settings_identity
 from framework.runs.loading import build_trained
 from framework.workloads.inference.published import published_weights
+from tests.commands.cases import call, write_images
 from tests.engines import vit_cases
 from tests.engines.vit_cases import SIZES, images, pretrained
-from tests.launching import run, weights
+from tests.launching import result, run, weights
 
 timm = pytest.importorskip("timm")
 transformers = pytest.importorskip("transformers")
@@ -139,6 +140,17 @@ def test_without_a_run_it_keeps_its_classifier(root, theirs, name):
     logits = build_trained(portable, "lightning").logits(x)
     torch.testing.assert_close(logits, getattr(expected, "logits", expected), rtol=0, atol=1e-5)
     assert len(portable.classes) == 3
+
+
+def test_predict_and_evaluate_take_it_by_name(root, theirs, tmp_path):
+    shared = (*SMALL, f"model.name={root / 'vit'}", "image_size=8", f"run_dir={tmp_path}/out")
+    x = write_images(tmp_path / "images", ["a.png", "b.png"]) * 0.25 + 0.5
+    x = torch.tensor((x - [0.4, 0.5, 0.6]) / [0.3, 0.2, 0.1]).permute(0, 3, 1, 2).float()
+    path = call("predict", *shared, f"input={tmp_path}/images", f"output={tmp_path}/found.npz")
+    expected = theirs["vit"][1](x)[:, 0].detach()
+    np.testing.assert_allclose(np.load(path)["embeddings"], expected, atol=1e-4)
+    folder = call("evaluate", *shared, "dataset=digits", "probe.examples=200", "cache_dir=null")
+    assert result(folder)["metrics"]["eval/knn_top1"] > 0.2
 
 
 def test_a_run_starts_from_them_and_its_own_weights_need_them_no_more(root, tmp_path):

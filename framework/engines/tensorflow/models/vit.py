@@ -108,11 +108,12 @@ class _Stem(NoAutocast):
         if keep is not None:  # a gather's gradient would be sparse, and sum in no fixed order
             chosen = tf.one_hot(keep, patches.shape[1], dtype=positions.dtype)
             patches, positions = tf.gather(patches, keep, batch_dims=1), _product(chosen, positions)
-        x = _product(patches, tf.reshape(self.weight, [-1, self.layout.width]), self.bias)
+        weight, bias = (tf.cast(each.value, patches.dtype) for each in (self.weight, self.bias))
+        x = _product(patches, tf.reshape(weight, [-1, self.layout.width]), bias)
         prefix = learnt[:, :1] + self.cls_token.value
         if self.reg_token is not None:
             prefix = tf.concat([prefix, self.reg_token.value], 1)
-        prefix = tf.broadcast_to(prefix, [_sizes(x)[0], *prefix.shape[1:]])
+        prefix += tf.zeros([_sizes(x)[0], 1, 1], prefix.dtype)  # one for each image
         return tf.concat([prefix, tf.cast(x, prefix.dtype) + positions], 1)
 
     def _positions(self, table: tf.Tensor, rows: int, columns: int) -> tf.Tensor:
@@ -122,8 +123,11 @@ class _Stem(NoAutocast):
         down, across = (
             tf.constant(self.layout.interpolation(count), table.dtype) for count in (rows, columns)
         )
-        table = tf.reshape(down @ tf.reshape(table, [learnt, -1]), [rows, learnt, -1])
-        return tf.reshape(across @ table, [rows * columns, -1])
+        table = tf.reshape(table, [learnt, learnt, -1])
+        for matrix in (down, across):  # each resizes the first axis, which then becomes the second
+            resized = matrix @ tf.reshape(table, [learnt, -1])
+            table = tf.transpose(tf.reshape(resized, [-1, *table.shape[1:]]), [1, 0, 2])
+        return tf.reshape(table, [rows * columns, -1])
 
 
 class _Attention(NoAutocast):
