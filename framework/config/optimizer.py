@@ -28,6 +28,7 @@ class OptimizerSettings:
     # linear: lr * batch_size / 256; sqrt: lr * sqrt(batch_size)
     lr_scaling: Annotated[str, OneOf("none", "linear", "sqrt")] = "none"
     weight_decay: NonNegative = 0.0
+    final_weight_decay: NonNegative | None = None  # adamw: reached along half a cosine
     momentum: BelowOne = 0.9  # lars, sgd, muon
     nesterov: bool = False  # lars, sgd, muon
     classic_momentum: bool = True  # lars: the learning rate sits inside the momentum buffer
@@ -71,6 +72,8 @@ class MuonSettings(OptimizerSettings):
 def check_optimizer(o: OptimizerSettings) -> None:
     """Refuse an `optimizer` group that cannot train."""
     check_fields(o, "optimizer")
+    if o.kind != "adamw":
+        applies_only("optimizer.name=adamw", "optimizer.final_weight_decay", o.final_weight_decay)
     if o._target_:
         for key in o.options.keys() & {"lr", "learning_rate", "weight_decay"}:
             wanted = "optimizer.lr and optimizer.weight_decay, which Tandem applies"

@@ -1,9 +1,10 @@
 """How long a run is, and its learning rate at each step."""
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass
 from fractions import Fraction
-from typing import Self
+from typing import Any, Self
 
 from framework.config.optimizer import OptimizerSettings
 from framework.config.schema import Settings
@@ -59,6 +60,18 @@ class Schedule:
         done = min(1.0, max(0, step - flat) / max(1, self.steps - flat))
         left = 1 - done if o.schedule == "linear" else (1 + math.cos(math.pi * done)) / 2
         return self.peak_lr * left
+
+    def weight_decay(self, step: Any, cos: Callable[[Any], Any] = math.cos) -> Any:
+        """Return the weight decay of that update. With its engine's `cos`, `step` is a tensor."""
+        first, final = self.optimizer.weight_decay, self.optimizer.final_weight_decay
+        return first if final is None else half_cosine(first, final, step / self.steps, cos)
+
+
+def half_cosine(
+    first: float, final: float, progress: Any, cos: Callable[[Any], Any] = math.cos
+) -> Any:
+    """Go from `first` to `final` as `progress`, a number or a tensor, goes from 0 to 1."""
+    return final + (first - final) * (1 + cos(math.pi * progress)) / 2
 
 
 def _exact(number: float) -> Fraction:

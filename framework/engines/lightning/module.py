@@ -163,6 +163,8 @@ class TaskModule(LightningModule):
                 lr = self._job.schedule.learning_rate(self.step)
                 for members in optimizer.param_groups:
                     members["lr"] = lr * members.get("lr_scale", 1)
+                    if members.get("decay_follows_schedule"):
+                        members["weight_decay"] = self._job.schedule.weight_decay(self.step)
                 strategy.optimizer_step(optimizer, closure=lambda: None)
 
     @contextmanager

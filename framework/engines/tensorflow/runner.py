@@ -50,7 +50,7 @@ class Runner:
             self.optimizers = {
                 name: group.optimizer
                 or build_optimizer(
-                    settings.optimizer, group.parameters, group.decayed, group.lr_scale
+                    settings.optimizer, group.parameters, group.decayed, group.lr_scale, self._decay
                 )
                 for name, group in self.task.groups.items()
             }
@@ -260,6 +260,9 @@ class Runner:
         """Return the loss's share in a sum over replicas and `parts`, times any loss scale."""
         loss /= replica_count() * parts
         return loss * self._loss_scale.scale if self._loss_scale else loss
+
+    def _decay(self) -> tf.Tensor:
+        return self._job.schedule.weight_decay(tf.cast(self.task.clock.step, self._dtype), tf.cos)
 
     def _row(self, metrics: Tensors) -> tf.Tensor:
         self._metric_keys = [f"train/{key}" for key in metrics]

@@ -1,48 +1,76 @@
-"""Two views of each image in, and an encoder scored by kNN and a linear probe out."""
+"""Views of each image in, and an encoder scored by kNN, a linear probe and its rank out."""
 
+import logging
 from collections.abc import Collection
 from fractions import Fraction
+from typing import Any
 
 import numpy as np
 
 from framework.arrays import Arrays
-from framework.config.network import Architecture
+from framework.config.network import Architecture, classifier_layer
 from framework.config.schedule import Schedule
 from framework.data.feed import Stream
 from framework.engine_api.protocol import Runner
 from framework.errors import UserError
 from framework.evaluation import pictures
-from framework.evaluation.figures import Picture
+from framework.evaluation.collapse import collapse_metrics, signs_of_collapse
+from framework.evaluation.figures import Figure, Picture, Table
 from framework.evaluation.knn import knn_accuracy, nearest
 from framework.evaluation.topk import label_ranks, rank_metrics
+from framework.runs.weights import check_arrays
 from framework.workloads.base import Evaluation
-from framework.workloads.contrastive.settings import SimCLRSettings
+from framework.workloads.contrastive.settings import MethodSettings, PretrainSettings
 from framework.workloads.encoders.settings import EncoderSettings
+from framework.workloads.encoders.trained import read_encoder
 from framework.workloads.encoders.workload import ImageWorkload, images_of
 
 _SHEET_PAIRS, _SHEET_QUERIES, _SHEET_NEIGHBOURS = 16, 8, 7
+_PROJECTION_COLUMNS = 256  # enough for their spread, of what may be 8,192
+_COLLAPSE_ADVICE = "Try a lower optimizer.lr, a longer warm-up, or the task's default settings."
+
+_log = logging.getLogger(__name__)
 
 
-class Contrastive(ImageWorkload):
+class Pretraining(ImageWorkload):
+    """Is what all methods share. A subclass says which views its batches have."""
+
+    architecture: Architecture
     loss_spans_batch = True
 
-    def __init__(self, settings: EncoderSettings) -> None:
-        super().__init__(settings, views=2)
-        assert isinstance(settings.task, SimCLRSettings)
+    def __init__(self, settings: EncoderSettings, **views: Any) -> None:
+        super().__init__(settings, **views)
+        assert isinstance(settings.task, MethodSettings)
         self._task, examples = settings.task, self.split_sizes.train
         if settings.batch_size > examples:
             raise UserError(
                 f"batch_size={settings.batch_size} exceeds the {examples} training "
-                "examples, so images would be their own negatives.\n"
+                "examples, so a batch would hold an image twice.\n"
                 f"Use batch_size={examples} or less."
             )
         self._bank = self.splits.train.sample(self._task.knn_bank)
         classes = len(self.classes) if self._task.probe else 0
         self.architecture = Architecture(
-            settings.model, settings.image_size, classes, self._task.head
+            settings.model, settings.image_size, classes, self._task.network_head()
         )
-        # The reference code takes one step more than its epochs hold.
-        self.schedule = Schedule.of(settings, Fraction(examples, settings.batch_size), extra=1)
+        per_epoch = Fraction(examples, settings.batch_size)
+        self.schedule = Schedule.of(settings, per_epoch, self._task.extra_steps)
+
+    def starting_weights(self, fresh: Arrays) -> Arrays | None:
+        """Take `init_from`'s encoder, and its head and classifier if they are of the same kind."""
+        settings, own = self.settings, self.architecture
+        if not (settings.init_from and isinstance(settings, PretrainSettings)):
+            return super().starting_weights(fresh)
+        weights, source = read_encoder("init_from", settings.init_from, settings.trust_code)
+        same_head = source.head == own.head
+        same_input = same_head or classifier_layer(source.head) == classifier_layer(own.head) == 0
+        same_classes = (weights.classes, source.num_classes) == (self.classes, own.num_classes)
+        kept = {"encoder": True, "head": same_head, "classifier": same_input and same_classes}
+        start = {name: x for name, x in fresh.items() if not kept[name.partition(".")[0]]}
+        start |= {name: x for name, x in weights.arrays.items() if kept.get(name.partition(".")[0])}
+        shapes = {name: array.shape for name, array in fresh.items()}
+        check_arrays(shapes, start, f"The weights of init_from={settings.init_from}")
+        return start
 
     def eval_feeds(self) -> dict[str, Stream]:
         if self.splits.eval is None:
@@ -57,6 +85,8 @@ class Contrastive(ImageWorkload):
         kept = {key: batch[key] for key in ("id", "mask", "label", "features")}
         if name != "bank" and "logits" in batch:
             kept["rank"] = label_ranks(batch["logits"], batch["label"])
+        if name != "bank" and "projections" in batch:
+            kept["projections"] = batch["projections"][:, :_PROJECTION_COLUMNS].copy()
         return kept
 
     def has_baseline(self) -> bool:
@@ -71,7 +101,11 @@ class Contrastive(ImageWorkload):
         if "rank" in held_out and held_out["rank"].any() and len(self.classes) > 1:
             metrics |= rank_metrics(held_out["rank"])
         metrics["eval/count"] = len(held_out["id"])
-        return Evaluation(metrics, self._pictures(outputs) if final else ())
+        metrics |= collapse_metrics(held_out["features"], held_out.get("projections"))
+        if not final:
+            return Evaluation(metrics)
+        collapse = _tell_collapse(metrics, held_out["features"].shape)
+        return Evaluation(metrics, [*collapse, *self._pictures(outputs)])
 
     def _knn(self, outputs: dict[str, Arrays], key: str) -> dict[str, float]:
         bank, held_out = outputs["bank"], outputs["eval"]
@@ -89,9 +123,8 @@ class Contrastive(ImageWorkload):
         return {key: accuracy}
 
     def input_figures(self) -> list[Picture]:
-        views = self.first_training_images(_SHEET_PAIRS)
-        caption = "Training images, each as the two views that the network gets."
-        return [Picture("views", caption, pictures.view_sheet(views))]
+        caption = "Training images, each as the views that the network gets."
+        return [Picture("views", caption, self.view_sheet(_SHEET_PAIRS))]
 
     def _pictures(self, outputs: dict[str, Arrays]) -> list[Picture]:
         assert self.splits.eval is not None
@@ -120,3 +153,22 @@ class Contrastive(ImageWorkload):
                 pictures.embedding_map(held_out["features"], held_out["label"], self.classes),
             ),
         ]
+
+
+class Contrastive(Pretraining):
+    """Gives two views of each image."""
+
+    def __init__(self, settings: EncoderSettings) -> None:
+        super().__init__(settings, views=2)
+
+
+def _tell_collapse(metrics: dict[str, float], shape: tuple[int, ...]) -> list[Figure]:
+    """If the run has collapsed, warn of it, and return a table that says so in the report."""
+    floors = signs_of_collapse(metrics, shape)
+    if not floors:
+        return []
+    rows = [[key, f"{metrics[key]:.2g}", f"{floor:g}"] for key, floor in floors.items()]
+    message = "This run has collapsed: its embeddings hardly tell images apart."
+    signs = "; ".join("{} is {}, under {}".format(*row) for row in rows)
+    _log.warning("%s %s.\n%s", message, signs, _COLLAPSE_ADVICE)
+    return [Table("collapse", f"{message} {_COLLAPSE_ADVICE}", ["metric", "value", "floor"], rows)]

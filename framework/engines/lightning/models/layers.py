@@ -47,6 +47,11 @@ def widened(x: Tensor) -> Tensor:
     return x.float() if x.dtype in (torch.bfloat16, torch.float16) else x
 
 
+def unit(x: Tensor) -> Tensor:
+    """L2-normalise the last axis, in at least float32."""
+    return functional.normalize(widened(x), dim=-1, eps=1e-6)
+
+
 def _scale_variance(weight: Tensor) -> None:
     """Draw from a truncated normal whose variance, after the cut, is 1 / fan-in."""
     std = weight[0].numel() ** -0.5 / _TRUNCATED_STD

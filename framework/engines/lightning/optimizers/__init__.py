@@ -87,6 +87,7 @@ def build_optimizer(
         {
             "params": [parameters[name] for name in group.names],
             "weight_decay": settings.weight_decay * group.decays,
+            "decay_follows_schedule": group.decays and settings.final_weight_decay is not None,
             "adapt": group.decays,
             "lr_scale": group.lr_scale,
         }

@@ -77,6 +77,11 @@ def widened(x: tf.Tensor) -> tf.Tensor:
     return tf.cast(x, tf.float32) if x.dtype in (tf.bfloat16, tf.float16) else x
 
 
+def unit(x: tf.Tensor, axis: int = -1) -> tf.Tensor:
+    """L2-normalise an axis, in at least float32."""
+    return tf.math.l2_normalize(widened(x), axis, epsilon=1e-12)  # of the squared length
+
+
 def _initial_weight(shape: tuple[int, ...], std: float | None = None) -> tf.Tensor:
     # Always in float32, so that a seed gives the same weights at every precision.
     if std is None:

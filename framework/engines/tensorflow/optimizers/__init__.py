@@ -2,8 +2,9 @@
 
 import math
 from abc import ABC, abstractmethod
-from collections.abc import Collection, Mapping
+from collections.abc import Callable, Collection, Mapping
 from functools import partial
+from typing import Any
 
 import tensorflow as tf
 
@@ -106,13 +107,16 @@ class Adam(Optimizer):
     """Adds epsilon after the bias correction. As `adamw`, it decouples the weight decay."""
 
     slots = ("exp_avg", "exp_avg_sq")
+    scheduled_decay: Callable[[], Any] | None = None  # gives this step's weight decay
 
     def _updated(
         self, old: list[tf.Tensor], gradient: tf.Tensor, lr: tf.Tensor, step: tf.Tensor, name: str
     ) -> list[tf.Tensor]:
         weight, mean, square = old
         beta1, beta2 = self.settings.beta1, self.settings.beta2
-        if name in self.decayed and self.settings.weight_decay:
+        if name in self.decayed and self.scheduled_decay:
+            weight *= 1 - lr * tf.cast(self.scheduled_decay(), lr.dtype)
+        elif name in self.decayed and self.settings.weight_decay:
             if self.settings.name == "adamw":
                 weight *= 1 - lr * self.settings.weight_decay
             else:
@@ -128,13 +132,20 @@ def build_optimizer(
     parameters: Mapping[str, tf.Variable],
     decayed: Collection[str],
     lr_scale: LearningRateScale = 1.0,
+    scheduled_decay: Callable[[], Any] | None = None,
 ) -> Optimizer | KerasAdapter:
-    """Build the optimiser that `settings` names, with its slots."""
+    """Build the optimiser that `settings` names, with its slots.
+
+    With `settings.final_weight_decay`, each step asks `scheduled_decay` for its weight decay.
+    """
     check_general(settings)
     if settings._target_:
         return KerasAdapter(settings, parameters, parameter_groups(parameters, decayed, lr_scale))
     kinds: dict[str, type[Optimizer]] = {"lars": SGD, "sgd": SGD, "adam": Adam, "adamw": Adam}
-    return kinds[settings.name](settings, parameters, decayed, lr_scale)
+    optimizer = kinds[settings.name](settings, parameters, decayed, lr_scale)
+    if isinstance(optimizer, Adam) and settings.final_weight_decay is not None:
+        optimizer.scheduled_decay = scheduled_decay
+    return optimizer
 
 
 def _with_momentum(

@@ -1,0 +1,17 @@
+# @package _global_
+# A first run, on any laptop.
+defaults:
+  - /model: resnet10_quarter
+  - /augmentation: byol_digits
+  - /optimizer: adamw_short
+  - _self_
+
+image_size: 12
+batch_size: 128
+epochs: 30
+task:
+  projector:
+    hidden_dim: 256
+    out_dim: 64
+  momentum: 0.9
+  knn_k: 20

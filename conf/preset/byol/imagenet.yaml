@@ -1,0 +1,15 @@
+# @package _global_
+# The published ImageNet recipe.
+defaults:
+  - /model: resnet50
+  - /augmentation: byol
+  - /optimizer: lars
+  - _self_
+
+image_size: 224
+batch_size: 4096
+accumulate: null
+epochs: 1000
+optimizer:
+  lr: 0.2
+  weight_decay: 1.5e-6

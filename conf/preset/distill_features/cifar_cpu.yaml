@@ -1,0 +1,16 @@
+# @package _global_
+# Photos of 32 px, for some minutes on a CPU.
+defaults:
+  - /model: resnet10_quarter
+  - /augmentation: cifar
+  - /optimizer: adamw_short
+  - _self_
+
+image_size: 32
+batch_size: 32
+epochs: 0.3
+optimizer:
+  warmup_epochs: 0.02
+task:
+  teacher: facebook/dinov2-small
+  teacher_size: 56

@@ -1,0 +1,11 @@
+# @package _global_
+# Small grey images. Our own choice, not a published recipe.
+defaults:
+  - /model: resnet18
+  - /augmentation: mnist
+  - /optimizer: adamw
+  - _self_
+
+image_size: 28
+batch_size: 256
+epochs: 100

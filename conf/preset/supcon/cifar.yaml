@@ -1,0 +1,14 @@
+# @package _global_
+# Photos of 32 px on one GPU. Our own choice, not a published recipe.
+defaults:
+  - /model: resnet18
+  - /augmentation: simclr_cifar_area
+  - /optimizer: adamw
+  - _self_
+
+image_size: 32
+batch_size: 256
+epochs: 400
+task:
+  projector:
+    hidden_dim: 512

@@ -1,0 +1,18 @@
+# @package _global_
+# Photos of 32 px, for some minutes on a CPU.
+defaults:
+  - /model: resnet10_quarter
+  - /augmentation: simclr_cifar_area
+  - /optimizer: adamw_short
+  - _self_
+
+image_size: 32
+batch_size: 128
+epochs: 2
+augmentation:
+  min_area: 0.3
+task:
+  projector:
+    layers: 2
+    hidden_dim: 512
+    out_dim: 512

@@ -1,0 +1,17 @@
+"""SupCon (Khosla et al., 2020): the views of a class attract each other, and repel the rest."""
+
+from torch import Tensor
+
+from framework.engines.lightning.losses.contrastive import supcon_loss
+from framework.engines.lightning.tasks.projecting import Projecting
+from framework.engines.lightning.tasks.protocol import Tensors
+from framework.workloads.contrastive.settings import SupConSettings
+
+
+class SupCon(Projecting):
+    settings: SupConSettings
+
+    def criterion(self, embeddings: Tensors, batch: Tensors) -> tuple[Tensor, Tensors]:
+        labels = batch["label"] if self.settings.use_labels else 0 * batch["label"] - 1
+        loss = supcon_loss(embeddings["projections"], labels, self.settings.temperature)
+        return loss, {"contrast_loss": loss}
