@@ -1,6 +1,9 @@
 """Each method's loss, as lightly has it or as slow loops over its paper's formula."""
 
+import pickle
+import sys
 from collections.abc import Callable
+from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
@@ -120,7 +123,7 @@ LOSSES = {
 }
 
 
-def expected(loss):
+def reference(loss):
     """Return the reference's value and gradient: by autograd, or by central differences."""
     first, *others = loss.inputs()
     if loss.numpy:
@@ -134,3 +137,7 @@ def expected(loss):
     value = loss.lightly(lightly.loss, first, *map(torch.tensor, others))
     value.backward()
     return value.item(), first.grad.numpy()
+
+
+if __name__ == "__main__":  # for TensorFlow's tests, which must not import torch
+    Path(sys.argv[1]).write_bytes(pickle.dumps({name: reference(x) for name, x in LOSSES.items()}))

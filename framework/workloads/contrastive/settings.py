@@ -71,10 +71,6 @@ class ProjectorSettings:
         return inputs, *[self.hidden_dim] * (self.layers - 1), self.out_dim
 
 
-def _projector(*sizes: int) -> Any:
-    return field(default_factory=lambda: ProjectorSettings(*sizes))
-
-
 @dataclass
 class ProjectingSettings(MethodSettings):
     projector: ProjectorSettings = field(default_factory=ProjectorSettings)
@@ -87,7 +83,7 @@ class ProjectingSettings(MethodSettings):
 class SupConSettings(ProjectingSettings):
     shipped = f"{_TASKS}.supcon.SupCon"
 
-    projector: ProjectorSettings = _projector(2, 2048, 128)
+    projector: ProjectorSettings = field(default_factory=lambda: ProjectorSettings(2, 2048, 128))
     temperature: Positive = 0.1
     use_labels: bool = True  # false: every row counts as one without a label
 
@@ -96,7 +92,7 @@ class SupConSettings(ProjectingSettings):
 class BarlowTwinsSettings(ProjectingSettings):
     shipped = f"{_TASKS}.barlow_twins.BarlowTwins"
 
-    projector: ProjectorSettings = _projector(3, 8192, 8192)
+    projector: ProjectorSettings = field(default_factory=lambda: ProjectorSettings(3, 8192, 8192))
     redundancy_weight: NonNegative = 0.0051
     bias_lr_scale: Positive = 1.0  # for the biases and the normalisation layers
 
@@ -109,7 +105,7 @@ class BarlowTwinsSettings(ProjectingSettings):
 class VICRegSettings(ProjectingSettings):
     shipped = f"{_TASKS}.vicreg.VICReg"
 
-    projector: ProjectorSettings = _projector(3, 8192, 8192)
+    projector: ProjectorSettings = field(default_factory=lambda: ProjectorSettings(3, 8192, 8192))
     invariance_weight: NonNegative = 25.0
     variance_weight: NonNegative = 25.0
     covariance_weight: NonNegative = 1.0
@@ -152,7 +148,7 @@ class DINOSettings(MomentumSettings):
     shipped = f"{_TASKS}.dino.DINO"
     compares_images = False
 
-    projector: ProjectorSettings = _projector(3, 2048, 256)
+    projector: ProjectorSettings = field(default_factory=lambda: ProjectorSettings(3, 2048, 256))
     prototypes: Annotated[int, Range(2)] = 65_536  # the outputs of the last layer
     head_batch_norm: bool = False
     student_temperature: Positive = 0.1
@@ -203,7 +199,8 @@ class MAESettings(MethodSettings):
 
     def layout(self, architecture: Architecture) -> DecoderLayout:
         size, own = architecture.image_size, self.decoder
-        vit, block = vit_layout(architecture.model, size), BlockLayout(own.width, own.heads, 4 * own.width)
+        vit = vit_layout(architecture.model, size)
+        block = BlockLayout(own.width, own.heads, 4 * own.width)
         return DecoderLayout(vit.width, block, own.depth, vit.grid(size), 3 * vit.patch_size**2)
 
     def check(self, settings: Settings) -> None:

@@ -4,8 +4,10 @@ import numpy as np
 import pytest
 import torch
 
+from framework.engines.lightning import losses
 from framework.engines.lightning.losses import nt_xent
 from tests.engines import formulas
+from tests.engines.pretraining_formulas import LOSSES, reference
 
 
 @pytest.mark.parametrize("normalize", [True, False])
@@ -28,3 +30,26 @@ def test_autocast_does_not_reach_the_loss():
     with torch.autocast("cpu", torch.bfloat16):
         mixed = nt_xent(a, b, 0.1)
     torch.testing.assert_close(mixed, nt_xent(a.float(), b.float(), 0.1), rtol=0, atol=0)
+
+
+@pytest.mark.parametrize("name", LOSSES)
+def test_each_methods_loss_equals_its_reference_in_value_and_gradient(name):
+    loss = LOSSES[name]
+    first, *others = (torch.tensor(x, requires_grad=True) for x in loss.inputs())
+    value = loss.ours(losses, torch.tensor, first, *others)
+    value.backward()
+    wanted, gradient = reference(loss)
+    assert abs(value.item() - wanted) < 1e-6
+    np.testing.assert_allclose(first.grad, gradient, rtol=0, atol=1e-6)
+    assert np.abs(gradient).max() > 1e-3
+    assert not others or name.startswith("mae") or others[0].grad is None  # a teacher's output
+
+
+@pytest.mark.parametrize("name", LOSSES)
+def test_each_methods_loss_is_computed_in_float32_under_autocast(name):
+    loss = LOSSES[name]
+    inputs = [torch.tensor(x).bfloat16() for x in loss.inputs()]
+    with torch.autocast("cpu", torch.bfloat16):
+        mixed = loss.ours(losses, torch.tensor, *inputs)
+    plain = loss.ours(losses, torch.tensor, *(x.float() for x in inputs))
+    torch.testing.assert_close(mixed, plain, rtol=0, atol=0)

@@ -1,11 +1,17 @@
 import math
+import pickle
+import sys
+from importlib.util import find_spec
 
 import numpy as np
 import pytest
 import tensorflow as tf
 
+from framework.engines.tensorflow import losses
 from framework.engines.tensorflow.losses import nt_xent
 from tests.engines import formulas
+from tests.engines.pretraining_formulas import LOSSES
+from tests.launching import run
 
 
 @pytest.mark.parametrize("normalize", [True, False])
@@ -23,3 +29,25 @@ def test_equal_embeddings_give_the_closed_form_in_float32(dtype):
     assert loss.dtype == tf.float32
     assert float(loss) == pytest.approx(2 * math.log(15))
     assert float(entropy) == pytest.approx(math.log(8))
+
+
+@pytest.fixture(scope="module")
+def references(tmp_path_factory):
+    file = tmp_path_factory.mktemp("losses") / "references"
+    run(file, cwd=file.parent, command=(sys.executable, "-m", "tests.engines.pretraining_formulas"))
+    return pickle.loads(file.read_bytes())
+
+
+@pytest.mark.slow
+@pytest.mark.skipif(not find_spec("lightly"), reason="needs the bench extra")
+@pytest.mark.parametrize("name", LOSSES)
+def test_each_methods_loss_equals_its_reference_in_value_and_gradient(name, references):
+    loss, (wanted, gradient) = LOSSES[name], references[name]
+    inputs = [tf.constant(x) for x in loss.inputs()]
+    with tf.GradientTape() as tape:
+        tape.watch(inputs)
+        value = loss.ours(losses, tf.constant, *inputs)
+    first, *others = tape.gradient(value, inputs)
+    assert abs(float(value) - wanted) < 1e-6
+    np.testing.assert_allclose(first, gradient, rtol=0, atol=1e-6)
+    assert not others or name.startswith("mae") or others[0] is None  # a teacher's output

@@ -70,8 +70,9 @@ class Pretraining(Task):
 
     def probe(self, features_nVD: Tensor) -> Tensors:
         """Return the linear probe's `logits`, if there is one. Their gradient stops at it."""
-        classifier = self.network.classifier
-        return {} if classifier is None else {"logits": each_view(classifier, features_nVD.detach())}
+        if (classifier := self.network.classifier) is None:
+            return {}
+        return {"logits": each_view(classifier, features_nVD.detach())}
 
     def step(self, batch: Tensors, update: Update) -> Tensors:
         return update(lambda: self.loss(self.embed(batch), batch), "main")

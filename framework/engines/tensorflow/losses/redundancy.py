@@ -26,7 +26,8 @@ def vicreg(z_n2D: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor, tf.Tensor]:
     """Return VICReg's (invariance, variance, covariance) terms, which are equal on all replicas."""
     z_N2D = gather(widened(z_n2D))
     invariance = tf.reduce_mean(tf.square(z_N2D[:, 0] - z_N2D[:, 1]))
-    centred_2ND, degrees = tf.transpose(z_N2D - tf.reduce_mean(z_N2D, 0), [1, 0, 2]), _rows(z_N2D) - 1
+    centred_2ND = tf.transpose(z_N2D - tf.reduce_mean(z_N2D, 0), [1, 0, 2])
+    degrees = _rows(z_N2D) - 1
     covariance_2DD = tf.matmul(centred_2ND, centred_2ND, transpose_a=True) / degrees
     deviations_2D = tf.sqrt(tf.reduce_sum(tf.square(centred_2ND), 1) / degrees + _VICREG_EPSILON)
     variance = tf.reduce_mean(tf.nn.relu(1 - deviations_2D))
