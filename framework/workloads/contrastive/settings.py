@@ -150,7 +150,7 @@ class DINOSettings(MomentumSettings):
 
     projector: ProjectorSettings = field(default_factory=lambda: ProjectorSettings(3, 2048, 256))
     prototypes: Annotated[int, Range(2)] = 65_536  # the outputs of the last layer
-    head_batch_norm: bool = False
+    head_batch_norm: bool = False  # after each of the projector's layers; it steadies short runs
     student_temperature: Positive = 0.1
     teacher_temperature: Positive = 0.04
     first_teacher_temperature: Positive = 0.04  # from which it moves in a straight line
@@ -159,7 +159,7 @@ class DINOSettings(MomentumSettings):
     center_momentum: BelowOne = 0.9
 
     def projector_layout(self, inputs: int) -> MLPLayout:
-        return MLPLayout(self.projector.widths(inputs), self.head_batch_norm)
+        return MLPLayout(self.projector.widths(inputs), self.head_batch_norm, self.head_batch_norm)
 
     def teacher_temperature_at(self, progress: Any, minimum: Callable[..., Any] = min) -> Any:
         """`progress` is the share of the run that is done: a number, or a tensor."""
