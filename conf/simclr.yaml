@@ -17,7 +17,7 @@ defaults:
 
 recipe: simclr
 sweep:
-  metric: eval/knn_top1
+  metric: auto # kNN accuracy, or without labels the effective rank
 
 hydra:
   help:

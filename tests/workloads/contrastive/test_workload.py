@@ -29,4 +29,5 @@ def test_a_single_class_has_no_accuracy(tmp_path):
     data = ["dataset=folder", f"dataset.path={tmp_path}/photos", f"data_dir={tmp_path}"]
     workload = prepare(framework.compose("simclr", [*data, "batch_size=2"])).workload
     assert not workload.has_baseline()
-    assert metrics_of(workload, np.zeros(2, int), np.ones((2, 1))) == {"eval/count": 2}
+    metrics = metrics_of(workload, np.zeros(2, int), np.ones((2, 1)))
+    assert metrics.keys() == {"eval/count", "eval/effective_rank", "eval/spread"}
