@@ -13,6 +13,7 @@ from typing import NamedTuple
 
 from tests.launching import ENGINES, assert_same_bits, finish, series, start, wait_for_step
 from tests.recipes.cases import all_cases
+from tests.recipes.method_cases import METHODS
 
 STEPS_A_KILL = 12
 EARLY = 0.2  # the share of kills that come while the process is starting
@@ -75,7 +76,7 @@ def main():
         return True
 
     with ThreadPoolExecutor(options.jobs) as pool:
-        passed = list(pool.map(attempt, itertools.product(all_cases(), ENGINES)))
+        passed = list(pool.map(attempt, itertools.product([*all_cases(), *METHODS], ENGINES)))
     print(f"{sum(passed)} of {len(passed)} runs ended with the unbroken run's weights.")
     return 0 if all(passed) else 1
 

@@ -8,7 +8,7 @@ from framework.evaluation.knn import unit_rows
 
 _MOST_ROWS = 25_600  # as in RankMe
 _FEWEST = 8  # rows and columns; any fewer have a low rank
-_COLLAPSED_RANK, _COLLAPSED_SPREAD = 1.5, 0.01
+_FLOORS = {"eval/effective_rank": 1.5, "eval/spread": 0.01, "eval/projection_spread": 0.01}
 
 
 def effective_rank(embeddings: np.ndarray) -> float:
@@ -39,9 +39,16 @@ def collapse_metrics(features: np.ndarray, projections: np.ndarray | None) -> di
     return metrics
 
 
-def signs_of_collapse(metrics: dict[str, float], shape: tuple[int, ...]) -> dict[str, float]:
-    """Return the floor of each of these metrics that lies under it. `shape` is the features'."""
-    floors = dict.fromkeys(("eval/spread", "eval/projection_spread"), _COLLAPSED_SPREAD)
-    floors["eval/effective_rank"] = _COLLAPSED_RANK
-    low = {key: floor for key, floor in floors.items() if metrics.get(key, floor) < floor}
-    return low if min(shape) >= _FEWEST else {}
+def collapse_findings(metrics: dict[str, float], shape: tuple[int, ...]) -> list[str]:
+    """Say so if one of those metrics lies under its floor. `shape` is the features'."""
+    signs = [
+        f"{key} is {metrics[key]:.2g}, under {floor}"
+        for key, floor in _FLOORS.items()
+        if metrics.get(key, floor) < floor
+    ]
+    if not signs or min(shape) < _FEWEST:
+        return []
+    return [
+        f"This run has collapsed: its embeddings hardly tell images apart ({'; '.join(signs)}). "
+        "Try a lower optimizer.lr, a longer warm-up, or the task's default settings."
+    ]

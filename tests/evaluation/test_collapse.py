@@ -1,10 +1,12 @@
+import re
+
 import numpy as np
 import pytest
 
 from framework.evaluation.collapse import (
+    collapse_findings,
     collapse_metrics,
     effective_rank,
-    signs_of_collapse,
     spread,
 )
 from framework.evaluation.reconstruction import reconstruction_panels
@@ -31,7 +33,8 @@ def test_collapse_is_seen_in_the_features_or_in_the_projections_alone():
     constant, on_a_line = 1 + varied / 1e4, varied[:, :1] * np.ones(16)
 
     def signs(features, projections=None):
-        return set(signs_of_collapse(collapse_metrics(features, projections), features.shape))
+        findings = collapse_findings(collapse_metrics(features, projections), features.shape)
+        return set(re.findall(r"eval/\w+", "".join(findings)))
 
     assert signs(varied, varied) == signs(constant[:3]) == set()
     assert signs(constant) == {"eval/effective_rank", "eval/spread"}

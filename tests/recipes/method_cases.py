@@ -1,6 +1,8 @@
 """A case for each method of `recipes.pretrain`. Most take a ViT of one block, which traces fast."""
 
+import numpy as np
 import pytest
+from PIL import Image
 
 from tests.launching import ROOT, TINY
 from tests.recipes.cases import Case, all_cases
@@ -17,7 +19,9 @@ def _case(task, *tiny, steps=(_SOON,), inert=r"^encoder\.norm\.bias$", **more):
     """By default the ViT's last bias is inert, since a head's first BatchNorm cancels it."""
     more = {"stateful": ("model.drop_path=0.3",), "compiled": ("accumulate=2",)} | more
     variants = {"accumulated": ("accumulate=2", "dataset.eval_split='validation[:2]'", *steps)}
-    return Case("pretrain", (f"task={task}", *_SHARED, *tiny), variants, inert=inert, name=task, **more)
+    return Case(
+        "pretrain", (f"task={task}", *_SHARED, *tiny), variants, inert=inert, name=task, **more
+    )
 
 
 METHODS = [
@@ -54,7 +58,15 @@ def is_rare(case):
     return case in METHODS and str(case) != "dino"
 
 
-def with_methods():
-    """Return each recipe's case and each method's, for `parametrize`."""
+def with_methods(*values):
+    """Return each recipe's case and each method's, followed by `values`, for `parametrize`."""
     cases = [*all_cases(), *METHODS]
-    return [pytest.param(x, marks=[pytest.mark.exhaustive] * is_rare(x)) for x in cases]
+    return [pytest.param(x, *values, marks=[pytest.mark.exhaustive] * is_rare(x)) for x in cases]
+
+
+def photos(folder, count=24):
+    """Write noise without labels."""
+    folder.mkdir()
+    for index, pixels in enumerate(np.random.default_rng(0).integers(0, 256, (count, 16, 16, 3))):
+        Image.fromarray(pixels.astype(np.uint8)).save(folder / f"{index}.png")
+    return folder

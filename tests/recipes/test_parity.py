@@ -24,6 +24,7 @@ from tests.launching import (
 from tests.recipes import many_runs
 from tests.recipes.cases import all_cases
 from tests.recipes.cases.simclr import CASE as SIMCLR
+from tests.recipes.method_cases import METHODS, is_rare
 
 pytestmark = pytest.mark.slow
 
@@ -54,14 +55,15 @@ REFERENCE = Setup("lightning")
 FOR_ALL = [Setup("lightning", 2), Setup("tensorflow"), Setup("tensorflow", 2)]
 # These differ only in how the runners connect, which is the same for every recipe.
 FOR_SIMCLR = [Setup("lightning", 3), Setup("tensorflow", 3), Setup("tensorflow", workers=2)]
-PAIRS = [(case, setup) for case in all_cases() for setup in FOR_ALL]
+CASES = [*all_cases(), *METHODS]
+PAIRS = [(case, setup) for case in CASES for setup in FOR_ALL]
 PAIRS += [(SIMCLR, setup) for setup in FOR_SIMCLR]
 
 
 def marked(*values):
     """Three devices add no code path to two."""
     three = any(isinstance(value, Setup) and value.devices == 3 for value in values)
-    return pytest.param(*values, marks=[pytest.mark.exhaustive] * three)
+    return pytest.param(*values, marks=[pytest.mark.exhaustive] * (three or is_rare(values[0])))
 
 
 class Runs:
@@ -118,7 +120,7 @@ def runs(request, tmp_path_factory):
     """Of the recipes that the selected tests need."""
     tests = [item for item in request.session.items if item.path == request.path]
     needed = [item.callspec.params["case"] for item in tests]
-    cases = [case for case in all_cases() if case in needed]
+    cases = [case for case in CASES if case in needed]
     return Runs(tmp_path_factory.mktemp("parity"), cases)
 
 
@@ -163,7 +165,7 @@ def test_ten_steps_in_float64(runs, case, setup, variant):
 
 
 @pytest.mark.parametrize(
-    ("case", "variant"), [(case, name) for case in all_cases() for name in case.variants], ids=str
+    ("case", "variant"), [marked(case, name) for case in CASES for name in case.variants], ids=str
 )
 def test_those_steps_move_every_weight_by_more_than_the_tolerance(runs, case, variant):
     before, after = weights(runs.start(case)), weights(runs.folder(case, REFERENCE, variant))

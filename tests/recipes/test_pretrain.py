@@ -4,14 +4,14 @@ import json
 
 import numpy as np
 import pytest
-from PIL import Image
 from safetensors.numpy import load_file
 
 import framework
 from framework.data.split_record import read_record
 from framework.runs.lineage import pretrained_digests
+from tests.commands.cases import call
 from tests.launching import series, weights
-from tests.recipes.method_cases import METHODS
+from tests.recipes.method_cases import METHODS, photos
 
 pytestmark = pytest.mark.slow
 
@@ -32,13 +32,6 @@ def state(folder, step):
     """Return a checkpoint's network, and its extras under their own names."""
     arrays = load_file(folder / "checkpoints" / f"step-{step:09d}.safetensors")
     return {k.rpartition("/")[2]: x for k, x in arrays.items() if "/main/" not in k}
-
-
-def photos(folder, count=24):
-    folder.mkdir()
-    for index, pixels in enumerate(np.random.default_rng(0).integers(0, 256, (count, 16, 16, 3))):
-        Image.fromarray(pixels.astype(np.uint8)).save(folder / f"{index}.png")
-    return folder
 
 
 @pytest.mark.parametrize("task", CASES)
@@ -76,7 +69,12 @@ def test_accumulation_gives_the_whole_batchs_steps(task, pretrain):
     ],
 )
 def test_the_teacher_follows_with_a_momentum_that_rises_to_one(task, teacher, student, pretrain):
-    more = "checkpoint_every=1", "task.momentum=0.6", "precision=float64", "optimizer.warmup_steps=0"
+    more = (
+        "checkpoint_every=1",
+        "task.momentum=0.6",
+        "precision=float64",
+        "optimizer.warmup_steps=0",
+    )
     folder = pretrain(task, "run", UNSCORED, *more).folder
     for step, momentum in ((2, 0.7), (3, 0.9)):  # at a third and two thirds of the half cosine
         before, after = state(folder, step - 1), state(folder, step)
@@ -111,9 +109,10 @@ def test_a_methods_run_serves_other_methods_and_every_command(pretrain, tmp_path
     commands = {
         "predict": [f"input={photos(tmp_path / 'photos')}", f"output={tmp_path}/z.npz"],
         "evaluate": [f"run_dir={tmp_path}/scores"],
+        "export": ["format=onnx", f"output={tmp_path}/dino.onnx"],
     }
     for command, given in commands.items():
-        framework.run(framework.compose(command, [f"run={dino}", *given]))
+        call(command, f"run={dino}", *given)
     assert np.load(tmp_path / "z.npz")["embeddings"].shape == (24, 16)
     assert "eval/knn_top1" in json.loads((tmp_path / "scores/result.json").read_text())["metrics"]
 
@@ -133,7 +132,7 @@ def test_a_public_teacher_sees_the_students_view_at_its_own_size_and_normalisati
     processor = transformers.BitImageProcessor(image_std=[0.5, 0.25, 1], **steps)
     for part in (model, processor):
         part.save_pretrained(tmp_path / "teacher")
-    given = [f"task.teacher={tmp_path}/teacher", "task.teacher_size=null"]
+    given = [f"task.teacher={tmp_path}/teacher", "task.teacher_size=null", "precision=float32"]
     assert pretrain("distill_features", "run", UNSCORED, *given).status == "finished"
 
     job = prepare(framework.compose("pretrain", [*CASES["distill_features"].tiny, *given]))
@@ -147,7 +146,13 @@ def test_a_public_teacher_sees_the_students_view_at_its_own_size_and_normalisati
 
 
 def test_a_collapsed_run_says_so_without_labels(pretrain, tmp_path):
-    data = ["dataset.labelled=false", "steps=40", "task.projector.layers=1", "optimizer.lr=0.05"]
+    data = ["dataset=folder", f"dataset.path={photos(tmp_path / 'photos', 60)}", "family=digits"]
+    data += [
+        "dataset.train_split=train",
+        "dataset.eval_split=null",
+        f"data_dir={tmp_path}",
+    ]
+    data += ["steps=40", "task.projector.layers=1", "optimizer.lr=0.05"]
     healthy = pretrain("vicreg", "healthy", *data)
     no_repulsion = "task.variance_weight=0", "task.covariance_weight=0"
     collapsed = pretrain("vicreg", "collapsed", *data, *no_repulsion)

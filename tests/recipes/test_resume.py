@@ -22,6 +22,7 @@ from tests.launching import (
 )
 from tests.recipes import many_runs
 from tests.recipes.cases import all_cases
+from tests.recipes.method_cases import with_methods
 from tests.wandb_files import read_run
 
 pytestmark = pytest.mark.slow
@@ -83,7 +84,7 @@ def test_a_finished_run_is_only_shown_again(unbroken, command):
     assert {path: path.stat().st_mtime_ns for path in folder.rglob("*")} == before
 
 
-@pytest.mark.parametrize("case", all_cases(), ids=str)
+@pytest.mark.parametrize("case", with_methods(), ids=str)
 def test_every_recipe_resumes_bit_for_bit_after_sigkill_during_a_save(case, engine, tmp_path):
     command = [case.recipe, *case.tiny, *case.stateful, f"engine={engine}", "steps=24"]
     command.append(f"checkpoint_every={EVERY}")

@@ -9,7 +9,7 @@ from framework.architectures.encoders import abilities
 from framework.architectures.vit import vit_layout
 from framework.arrays import Arrays
 from framework.config.values import require
-from framework.data.feed import Feed, Stream
+from framework.data.feed import Stream
 from framework.errors import UserError
 from framework.evaluation import pictures
 from framework.evaluation.figures import Picture
@@ -69,9 +69,8 @@ class MaskedImages(Pretraining):
 
     def eval_feeds(self) -> dict[str, Stream]:
         feeds = super().eval_feeds()
-        if self.splits.eval is not None:
-            feed = self.one_pass(self.splits.eval.sample(_RECONSTRUCTIONS))
-            assert isinstance(feed, Feed)
+        if feeds:
+            feed = self.one_pass((self.splits.eval or self.splits.train).sample(_RECONSTRUCTIONS))
             feeds["masked"] = replace(feed, policy=replace(feed.policy, patches=self._patches))
         return feeds
 
@@ -86,7 +85,7 @@ class MaskedImages(Pretraining):
             masked["patches"], masked["predicted"], hidden, grey, task.normalize_targets
         )
         caption = (
-            "Evaluation images: as the encoder sees them, filled in by the decoder, and whole."
+            "Images as the encoder sees them, filled in by the decoder, and whole."
         )
         if task.normalize_targets:
             caption += " Each predicted patch is given its true mean and contrast."

@@ -14,6 +14,7 @@ from framework.config.network import Architecture, HeadSettings, ModelSettings, 
 from framework.config.schema import Settings, TaskSettings
 from framework.config.values import require
 from framework.errors import UserError
+from framework.runs.weights import PortableWeights
 from framework.workloads.encoders.settings import EncoderSettings
 from framework.workloads.encoders.trained import read_encoder
 
@@ -257,6 +258,10 @@ class PretrainSettings(EncoderSettings):
         if not self.init_from:
             super().fill_in(given)
             return
-        weights, architecture = read_encoder("init_from", self.init_from, self.trust_code)
+        weights, architecture = self.read_start()
         self.inherit_model(architecture.model, given)
         self.inherit_preprocessing(weights.preprocessing, given)
+
+    def read_start(self) -> tuple[PortableWeights, Architecture]:
+        assert self.init_from
+        return read_encoder("init_from", self.init_from, self.trust_code, self.checkpoint)

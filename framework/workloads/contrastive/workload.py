@@ -1,6 +1,5 @@
 """Views of each image in, and an encoder scored by kNN, a linear probe and its rank out."""
 
-import logging
 from collections.abc import Collection
 from fractions import Fraction
 from typing import Any
@@ -14,22 +13,20 @@ from framework.data.feed import Stream
 from framework.engine_api.protocol import Runner
 from framework.errors import UserError
 from framework.evaluation import pictures
-from framework.evaluation.collapse import collapse_metrics, signs_of_collapse
-from framework.evaluation.figures import Figure, Picture, Table
+from framework.evaluation.collapse import collapse_findings, collapse_metrics
+from framework.evaluation.figures import Picture
+from framework.evaluation.findings import findings_table
 from framework.evaluation.knn import knn_accuracy, nearest
 from framework.evaluation.topk import label_ranks, rank_metrics
 from framework.runs.weights import check_arrays
 from framework.workloads.base import Evaluation
 from framework.workloads.contrastive.settings import MethodSettings, PretrainSettings
 from framework.workloads.encoders.settings import EncoderSettings
-from framework.workloads.encoders.trained import read_encoder
 from framework.workloads.encoders.workload import ImageWorkload, images_of
 
 _SHEET_PAIRS, _SHEET_QUERIES, _SHEET_NEIGHBOURS = 16, 8, 7
+_UNLABELLED_SAMPLE = 5000
 _PROJECTION_COLUMNS = 256  # enough for their spread, of what may be 8,192
-_COLLAPSE_ADVICE = "Try a lower optimizer.lr, a longer warm-up, or the task's default settings."
-
-_log = logging.getLogger(__name__)
 
 
 class Pretraining(ImageWorkload):
@@ -61,7 +58,7 @@ class Pretraining(ImageWorkload):
         settings, own = self.settings, self.architecture
         if not (settings.init_from and isinstance(settings, PretrainSettings)):
             return super().starting_weights(fresh)
-        weights, source = read_encoder("init_from", settings.init_from, settings.trust_code)
+        weights, source = settings.read_start()
         same_head = source.head == own.head
         same_input = same_head or classifier_layer(source.head) == classifier_layer(own.head) == 0
         same_classes = (weights.classes, source.num_classes) == (self.classes, own.num_classes)
@@ -73,9 +70,12 @@ class Pretraining(ImageWorkload):
         return start
 
     def eval_feeds(self) -> dict[str, Stream]:
-        if self.splits.eval is None:
+        if self.splits.eval is not None:
+            return {"eval": self.one_pass(self.splits.eval), "bank": self.one_pass(self._bank)}
+        if self.classes or self.settings.dataset.eval_split is not None:
             return {}
-        return {"eval": self.one_pass(self.splits.eval), "bank": self.one_pass(self._bank)}
+        # Data without labels gets no hold-out, and a rank needs none.
+        return {"unlabelled": self.one_pass(self.splits.train.sample(_UNLABELLED_SAMPLE))}
 
     def do_without(self, keys: Collection[int]) -> None:
         super().do_without(keys)
@@ -96,16 +96,20 @@ class Pretraining(ImageWorkload):
         return self._knn(outputs, "eval/knn_top1_untrained")
 
     def evaluate(self, outputs: dict[str, Arrays], runner: Runner, final: bool) -> Evaluation:
-        held_out = outputs["eval"]
-        metrics = self._knn(outputs, "eval/knn_top1")
-        if "rank" in held_out and held_out["rank"].any() and len(self.classes) > 1:
-            metrics |= rank_metrics(held_out["rank"])
-        metrics["eval/count"] = len(held_out["id"])
-        metrics |= collapse_metrics(held_out["features"], held_out.get("projections"))
+        embedded = outputs.get("eval") or outputs["unlabelled"]
+        metrics = self._accuracies(outputs) if "eval" in outputs else {}
+        metrics |= collapse_metrics(embedded["features"], embedded.get("projections"))
         if not final:
             return Evaluation(metrics)
-        collapse = _tell_collapse(metrics, held_out["features"].shape)
-        return Evaluation(metrics, [*collapse, *self._pictures(outputs)])
+        findings = collapse_findings(metrics, embedded["features"].shape)
+        figures = [findings_table(findings)] if findings else []
+        return Evaluation(metrics, [*figures, *self._pictures(outputs)])
+
+    def _accuracies(self, outputs: dict[str, Arrays]) -> dict[str, float]:
+        held_out, metrics = outputs["eval"], self._knn(outputs, "eval/knn_top1")
+        if "rank" in held_out and held_out["rank"].any() and len(self.classes) > 1:
+            metrics |= rank_metrics(held_out["rank"]) | {"eval/classes": len(self.classes)}
+        return metrics | {"eval/count": len(held_out["id"])}
 
     def _knn(self, outputs: dict[str, Arrays], key: str) -> dict[str, float]:
         bank, held_out = outputs["bank"], outputs["eval"]
@@ -127,7 +131,8 @@ class Pretraining(ImageWorkload):
         return [Picture("views", caption, self.view_sheet(_SHEET_PAIRS))]
 
     def _pictures(self, outputs: dict[str, Arrays]) -> list[Picture]:
-        assert self.splits.eval is not None
+        if self.splits.eval is None:
+            return []
         bank, held_out = outputs["bank"], outputs["eval"]
         count = len(held_out["id"])
         queries = np.linspace(0, count - 1, min(count, _SHEET_QUERIES)).astype(np.int64)
@@ -160,15 +165,3 @@ class Contrastive(Pretraining):
 
     def __init__(self, settings: EncoderSettings) -> None:
         super().__init__(settings, views=2)
-
-
-def _tell_collapse(metrics: dict[str, float], shape: tuple[int, ...]) -> list[Figure]:
-    """If the run has collapsed, warn of it, and return a table that says so in the report."""
-    floors = signs_of_collapse(metrics, shape)
-    if not floors:
-        return []
-    rows = [[key, f"{metrics[key]:.2g}", f"{floor:g}"] for key, floor in floors.items()]
-    message = "This run has collapsed: its embeddings hardly tell images apart."
-    signs = "; ".join("{} is {}, under {}".format(*row) for row in rows)
-    _log.warning("%s %s.\n%s", message, signs, _COLLAPSE_ADVICE)
-    return [Table("collapse", f"{message} {_COLLAPSE_ADVICE}", ["metric", "value", "floor"], rows)]

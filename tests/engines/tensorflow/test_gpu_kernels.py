@@ -11,7 +11,7 @@ from framework.machine.cluster import Rank
 from framework.training.hardware import place
 from framework.training.job import prepare
 from tests.engines.tensorflow.tracing import has_kernel, seeing
-from tests.recipes.cases import all_cases
+from tests.recipes.method_cases import with_methods
 
 pytestmark = [
     pytest.mark.slow,
@@ -19,7 +19,7 @@ pytestmark = [
 ]
 
 
-@pytest.mark.parametrize("case", all_cases(), ids=str)
+@pytest.mark.parametrize("case", with_methods(), ids=str)
 def test_every_operation_of_a_step_has_a_gpu_kernel_in_bfloat16(case):
     more = ["engine=tensorflow", "precision=bfloat16", "steps=2"]
     job = prepare(place(framework.compose(case.recipe, [*case.tiny, *case.compiled, *more]), None))

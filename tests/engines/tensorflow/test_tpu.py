@@ -14,8 +14,8 @@ from framework.machine.cluster import Rank
 from framework.training.hardware import place
 from framework.training.job import prepare
 from tests.launching import TINY, series
-from tests.recipes.cases import all_cases
 from tests.recipes.cases.simclr import CASE as SIMCLR
+from tests.recipes.method_cases import with_methods
 from tests.tfds_fixtures import VERSION, prepare_photos
 
 pytestmark = pytest.mark.slow
@@ -89,7 +89,7 @@ def shapes_in(feed):
 
 @pytest.mark.parametrize(
     ("case", "precision"),
-    [*((case, "bfloat16") for case in all_cases()), (SIMCLR, "float32")],
+    [*with_methods("bfloat16"), (SIMCLR, "float32")],
     ids=str,
 )
 def test_the_whole_step_compiles_once_under_xla_with_static_shapes(case, precision, tmp_path):

@@ -19,8 +19,8 @@ from framework.machine.cluster import Rank
 from framework.training.hardware import place
 from framework.training.job import prepare
 from tests.engines.tensorflow.tracing import has_kernel, load_xla_kernels, seeing, trace_training
-from tests.recipes.cases import all_cases
 from tests.recipes.cases.simclr import CASE as SIMCLR
+from tests.recipes.method_cases import with_methods
 from tests.tfds_fixtures import VERSION, offline_tfds
 from tests.tfds_fixtures import prepare as prepare_shards
 
@@ -89,7 +89,7 @@ def tpu_program(traced):
 
 @pytest.mark.parametrize(
     ("case", "loader"),
-    [*((case, {}) for case in all_cases()), (SIMCLR, {"name": "host", "finish": "device"})],
+    [*with_methods({}), (SIMCLR, {"name": "host", "finish": "device"})],
     ids=str,
 )
 def test_each_task_traces_to_a_static_program_that_xla_can_compile(case, loader):

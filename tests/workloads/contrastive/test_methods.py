@@ -9,7 +9,7 @@ from framework.cli.registry import CONF_DIR
 from framework.runs.identity import settings_identity
 from framework.training.job import prepare
 from framework.workloads.contrastive.settings import DistillFeaturesSettings
-from tests.recipes.method_cases import METHODS
+from tests.recipes.method_cases import METHODS, photos
 
 
 def compose(*overrides):
@@ -40,13 +40,17 @@ def test_the_default_task_is_the_simclr_recipe():
         ("task=vicreg batch_size=1", "batch_size"),
         ("task=dino task.first_teacher_temperature=0.02", "task.temperature_warmup"),
         ("task=dino optimizer=sgd optimizer.final_weight_decay=1", "optimizer.final_weight_decay"),
-        ("task=supcon dataset.labelled=false", "classes"),
+        (
+            "task=supcon dataset=folder dataset.path={} batch_size=2 dataset.eval_split=none",
+            "classes",
+        ),
         ("task=distill_features", "task.teacher"),
         ("task=distill_features task.teacher=a/b engine=tensorflow", "engine=lightning"),
         ("task=finetune", "recipes.classify"),
     ],
 )
-def test_mistakes_are_refused(overrides, named):
+def test_mistakes_are_refused(overrides, named, tmp_path):
+    overrides = overrides.format(photos(tmp_path / "photos", 4)) + f" data_dir={tmp_path}"
     with pytest.raises(framework.UserError, match=named):
         prepare(compose(*overrides.split()))
 
