@@ -188,7 +188,8 @@ def test_unlabelled_photos_train_without_a_head(settings, photos):
         )
     )
     assert done.status == "finished"
-    assert [key for key in done.metrics if key.startswith("eval/")] == ["eval/count"]
+    scores = {key for key in done.metrics if key.startswith("eval/")}
+    assert scores == {"eval/count", "eval/effective_rank", "eval/spread"}
     assert all(name.startswith("encoder.") for name in weights(done.folder))
 
 

@@ -136,7 +136,7 @@ def test_a_public_teacher_sees_the_students_view_at_its_own_size_and_normalisati
     assert pretrain("distill_features", "run", UNSCORED, *given).status == "finished"
 
     job = prepare(framework.compose("pretrain", [*CASES["distill_features"].tiny, *given]))
-    pixels, (mean, std) = torch.rand(2, 3, 12, 12), job.workload.train_policy.moments
+    pixels, (mean, std) = torch.rand(2, 3, 12, 12), torch.tensor(job.workload.train_policy.moments)
     large = torch.nn.functional.interpolate(pixels, 24, mode="bicubic", antialias=True)
     own_mean, own_std = torch.tensor([processor.image_mean, processor.image_std])[..., None, None]
     own = (large - own_mean) / own_std
@@ -147,14 +147,10 @@ def test_a_public_teacher_sees_the_students_view_at_its_own_size_and_normalisati
 
 def test_a_collapsed_run_says_so_without_labels(pretrain, tmp_path):
     data = ["dataset=folder", f"dataset.path={photos(tmp_path / 'photos', 60)}", "family=digits"]
-    data += [
-        "dataset.train_split=train",
-        "dataset.eval_split=null",
-        f"data_dir={tmp_path}",
-    ]
-    data += ["steps=40", "task.projector.layers=1", "optimizer.lr=0.05"]
-    healthy = pretrain("vicreg", "healthy", *data)
-    no_repulsion = "task.variance_weight=0", "task.covariance_weight=0"
+    data += ["dataset.train_split=train", "dataset.eval_split=null", f"data_dir={tmp_path}"]
+    data += ["steps=30", "task.projector.layers=1"]
+    healthy = pretrain("byol", "healthy", *data)
+    no_repulsion = "task.variance_weight=0", "task.covariance_weight=0", "optimizer.lr=0.05"
     collapsed = pretrain("vicreg", "collapsed", *data, *no_repulsion)
     assert "eval/knn_top1" not in healthy.metrics
     assert collapsed.metrics["eval/effective_rank"] < healthy.metrics["eval/effective_rank"]

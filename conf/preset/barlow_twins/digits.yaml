@@ -8,11 +8,12 @@ defaults:
 
 image_size: 12
 batch_size: 128
-epochs: 30
+epochs: 45
+optimizer:
+  lr: 0.007
 task:
   projector:
     layers: 2
     hidden_dim: 256
-    out_dim: 128
-  redundancy_weight: 0.02
+    out_dim: 32
   knn_k: 20

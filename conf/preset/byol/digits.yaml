@@ -8,7 +8,9 @@ defaults:
 
 image_size: 12
 batch_size: 128
-epochs: 30
+epochs: 36
+optimizer:
+  lr: 0.007
 task:
   projector:
     hidden_dim: 256

@@ -84,9 +84,7 @@ class MaskedImages(Pretraining):
         panels = reconstruction_panels(
             masked["patches"], masked["predicted"], hidden, grey, task.normalize_targets
         )
-        caption = (
-            "Images as the encoder sees them, filled in by the decoder, and whole."
-        )
+        caption = "Images as the encoder sees them, filled in by the decoder, and whole."
         if task.normalize_targets:
             caption += " Each predicted patch is given its true mean and contrast."
         sheet = pictures.view_sheet(self.eval_policy.to_display(np.stack(panels, 1)))

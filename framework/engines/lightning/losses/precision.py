@@ -9,7 +9,8 @@ from torch import Tensor
 
 from framework.engines.lightning.models.layers import widened
 
-_P, _R = ParamSpec("_P"), TypeVar("_R")
+_P = ParamSpec("_P")
+_R = TypeVar("_R")
 
 
 def full_precision(loss: Callable[_P, _R]) -> Callable[_P, _R]:
