@@ -84,14 +84,14 @@ def parameter_groups(
     return [ParameterGroup(groups[key], *key) for key in sorted(groups, reverse=True)]
 
 
-def layer_scales(names: Collection[str], layer_decay: float | None) -> dict[str, float]:
+def layer_scales(names: Collection[str], layer_decay: float | None) -> LearningRateScale:
     """Scale a ViT's learning rates by one more factor for each block down, and for the stem.
 
     As in BEiT and MAE, the last block gets `layer_decay`, and whatever follows it 1.
     """
     encoder = [name for name in names if name.startswith("encoder.")]
     if layer_decay is None or layer_decay == 1 or not encoder:
-        return {}
+        return 1.0
     levels = {name: int(found[1]) + 1 for name in encoder if (found := _BLOCK.match(name))}
     inner = " ".join(_BLOCK.sub(".", name) for name in levels)
     if not re.search("attn|attention", inner) or re.search(r"\.blocks\.\d", inner):

@@ -28,6 +28,8 @@ def test_init_from_keeps_the_patches_and_positions_at_another_size(again, tmp_pa
     assert read_weights(file).architecture.model == first.model
     second = compose(f"init_from={file}", "image_size=64", "model.drop_path=0.1", *again)
     assert second.model == replace(first.model, drop_path=0.1)
+    assert second.task.layer_decay is None
+    assert compose(f"init_from={file}", "task=finetune", *again).task.layer_decay == 0.75
     layout = vit_layout(second.model, 64)
     assert (layout.patch_size, layout.learnt_grid) == (4, 3)
 
@@ -43,6 +45,7 @@ def test_init_from_keeps_the_patches_and_positions_at_another_size(again, tmp_pa
         ("vit_micro", "+model.options.register=4"),
         ("vit_micro", "+model.options.registers=-1"),
         ("resnet18", "model.patch_size=4"),
+        ("resnet18", "task.layer_decay=0.5"),
     ],
 )
 def test_a_setting_that_cannot_apply_is_named(model, setting):

@@ -204,3 +204,19 @@ def test_frozen_batch_norm_stays_while_the_rest_is_tuned(settings, pretrained):
     changed = {name for name in after if not np.array_equal(before[name], after[name])}
     assert any(name.startswith("encoder.stem") for name in changed)
     assert all(after[name].ndim > 1 for name in changed - {"classifier.bias"})
+
+
+def test_a_vits_quarters_freeze_and_its_learning_rates_fall_block_by_block(settings):
+    def stepped(*overrides):
+        vit = ("model=vit_micro", "model.width=8", "precision=float64", "steps=1", UNSCORED)
+        plain_sgd = ("optimizer=sgd", "optimizer.warmup_epochs=0")
+        return weights(framework.run(settings(*vit, *plain_sgd, *overrides)).folder)
+
+    start, plain = stepped("optimizer.lr=0"), stepped()
+    decayed = stepped("task.layer_decay=0.5", "task.freeze=2")
+    scales = {"stem": 0, "blocks.0": 0, "blocks.1": 0, "blocks.2": 0.25, "blocks.3": 0.5}
+    for name, array in start.items():
+        scale = next((x for part, x in scales.items() if name.startswith(f"encoder.{part}.")), 1)
+        step = plain[name] - array
+        assert np.abs(step).max() > 1e-9, name
+        np.testing.assert_allclose(decayed[name] - array, scale * step, atol=1e-13, err_msg=name)

@@ -4,7 +4,7 @@ from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass
 from typing import Annotated, Any, ClassVar
 
-from framework.architectures.encoders import abilities
+from framework.architectures.encoders import abilities, first_groups
 from framework.augment.entries import starts_with_resize
 from framework.config.bounds import Index, OneOf, Positive, PositiveShare, Range, Share, Side
 from framework.config.network import Architecture, classifier_layer, head_depth
@@ -18,6 +18,7 @@ from framework.workloads.encoders.settings import EncoderSettings
 from framework.workloads.encoders.trained import read_encoder
 
 WHOLE_ENCODER = 4  # as a value of task.freeze
+_VIT_LAYER_DECAY = 0.75  # MAE's, for fine-tuning
 
 
 @dataclass
@@ -41,6 +42,8 @@ class ClassifySettings(TaskSettings):
     freeze_batch_norm: bool = False  # its statistics, scales and shifts
     # optimizer.lr, as a share of the size of the pretrained weights.
     relative_lr: Positive | None = None
+    # A ViT's block learns at this share of the next one's rate. finetune fills it in.
+    layer_decay: PositiveShare | None = None
     label_smoothing: Share = 0.0
     label_fraction: PositiveShare = 1.0  # train on this share of every class
     # 0: the stem; 1 to 3: so many groups of blocks too; 4: the whole encoder
@@ -60,7 +63,10 @@ class ClassifySettings(TaskSettings):
         return self.target if self.reads_labels else None
 
     def check(self, settings: Settings) -> None:
-        if not abilities(settings.model).has_groups:
+        encoder = abilities(settings.model)
+        if not (encoder.has_tokens or encoder.library):
+            applies_only("ViTs", "task.layer_decay", self.layer_decay)
+        if not (encoder.has_groups or encoder.has_tokens):
             wanted = f"-1 (nothing) or {WHOLE_ENCODER} (the whole encoder) with this model"
             require(self.freeze in (-1, WHOLE_ENCODER), "task.freeze", self.freeze, wanted)
         if self.reads_labels:
@@ -107,6 +113,10 @@ class ClassifierSettings(EncoderSettings):
             if key not in given:
                 settings = self.task if owner else self
                 setattr(settings, name, getattr(type(settings), name))
+        task, unset = self.task, "task.layer_decay" not in given
+        has_vit = self.is_pretrained and abilities(self.model).has_tokens
+        if isinstance(task, FinetuneSettings) and task.freeze < WHOLE_ENCODER and has_vit and unset:
+            task.layer_decay = task.layer_decay or _VIT_LAYER_DECAY
 
     def _unsuited(self, given: set[str]) -> Iterator[str]:
         """Yield the keys whose values in a preset are not meant for what the user has chosen."""
@@ -190,4 +200,5 @@ def frozen_parts(task: ClassifySettings, architecture: Architecture) -> tuple[st
     if task.freeze == WHOLE_ENCODER:
         return ("encoder.", *head)
     stem = ["encoder.stem."] if task.freeze >= 0 else []
-    return (*stem, *(f"encoder.groups.{index}." for index in range(task.freeze)), *head)
+    groups = first_groups(architecture.model, task.freeze)
+    return (*stem, *(f"encoder.{name}." for name in groups), *head)

@@ -1,5 +1,7 @@
 """The Vision Transformer, which takes images of any size."""
 
+from functools import cache
+
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
@@ -99,11 +101,19 @@ class _Stem(nn.Module):
         table, learnt = self.pos_embed[0, 1:], self.layout.learnt_grid
         if rows == columns == learnt:
             return table
-        down, across = (
-            torch.from_numpy(self.layout.interpolation(count)).to(table, non_blocking=True)
-            for count in (rows, columns)
-        )
+        matrix = _interpolation if torch.compiler.is_compiling() else _kept_interpolation
+        down, across = (matrix(self.layout, x, table.device, table.dtype) for x in (rows, columns))
         return (across @ (down @ table.view(learnt, -1)).view(rows, learnt, -1)).flatten(0, 1)
+
+
+def _interpolation(
+    layout: ViTLayout, grid: int, device: torch.device, dtype: torch.dtype
+) -> Tensor:
+    return torch.from_numpy(layout.interpolation(grid)).to(device, dtype)
+
+
+# An upload would make the host wait in every step. Training may use what inference has kept.
+_kept_interpolation = cache(torch.inference_mode(False)(_interpolation))
 
 
 class _Attention(nn.Module):

@@ -16,7 +16,7 @@ from framework.evaluation.tta import further_views
 from framework.workloads.classification.muon import muon_rules
 from framework.workloads.classification.settings import ClassifySettings, frozen_parts
 from framework.workloads.classification.teacher import load_teacher
-from framework.workloads.decay import decayed_names, split_decay
+from framework.workloads.decay import decayed_names, layer_scales, split_decay
 
 
 class Classify(Task):
@@ -40,7 +40,8 @@ class Classify(Task):
         if settings.optimizer.kind == "muon":
             rules = muon_rules(settings, trained, network.head.widths[network.selector])
             optimizer = Muon(settings.optimizer, trained, rules)
-        self.groups = {"main": Group(trained, decayed, optimizer)}
+        scales = layer_scales(trained, self.settings.layer_decay)
+        self.groups = {"main": Group(trained, decayed, optimizer, scales)}
 
     def train(self, mode: bool) -> None:
         super().train(mode)

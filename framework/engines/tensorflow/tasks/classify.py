@@ -18,7 +18,7 @@ from framework.evaluation.tta import further_views
 from framework.workloads.classification.muon import muon_rules
 from framework.workloads.classification.settings import ClassifySettings, frozen_parts
 from framework.workloads.classification.teacher import load_teacher
-from framework.workloads.decay import decayed_names, split_decay
+from framework.workloads.decay import decayed_names, layer_scales, split_decay
 
 
 class Classify(Task):
@@ -39,7 +39,8 @@ class Classify(Task):
         if settings.optimizer.kind == "muon":
             rules = muon_rules(settings, trained, network.head.widths[network.selector])
             optimizer = Muon(settings.optimizer, trained, rules)
-        self.groups = {"main": Group(trained, decayed, optimizer)}
+        scales = layer_scales(trained, self.settings.layer_decay)
+        self.groups = {"main": Group(trained, decayed, optimizer, scales)}
 
     def step(self, batch: Tensors, update: Update) -> Tensors:
         return update(lambda: self._objective(batch), "main")
