@@ -20,6 +20,7 @@ class WandbRun:
     tags: list = field(default_factory=list)
     config: dict = field(default_factory=dict)
     history: list = field(default_factory=list)  # rows; "step" is the training step
+    summary: dict = field(default_factory=dict)  # only what was set by name
     images: list = field(default_factory=list)  # paths of PNG files
     axes: dict = field(default_factory=dict)  # metric pattern -> the key it is plotted against
     exit_codes: list = field(default_factory=list)  # one per session; None if never finished
@@ -53,6 +54,8 @@ def _take(run, record):
         run.config.pop("_wandb", None)
     elif kind == "history":
         run.history.append(_nested(record.history.item))
+    elif kind == "summary":
+        run.summary |= _nested(record.summary.update)
     elif kind == "metric":
         run.axes[record.metric.glob_name or record.metric.name] = record.metric.step_metric
     elif kind == "artifact":

@@ -9,7 +9,7 @@ from typing import TypeVar
 
 import numpy as np
 
-from framework.config.schema import Settings
+from framework.config.schema import AUTO, Settings
 from framework.data.sources.file_record import FILES_FILE, write_files
 from framework.data.sources.lost_files import Losses, are_too_many, file_keys, find_losses
 from framework.data.sources.skipping import GONE
@@ -141,10 +141,12 @@ def _may_have_losses(settings: Settings, sweep_job: SweepJob | None) -> dict[Pat
     if not (dataset.skip_broken and finds_its_folder):
         return {}
     own, runs = settings_identity(settings), {}
+    # The data settles what is left at auto, and the devices settle `accumulate`.
+    fixed = {key for key, value in own.items() if value != AUTO} - {"accumulate"}
     beside = RunFolder(first_path(settings, {}, sweep_job).expanduser().resolve())
     for run, identity in beside.relatives():
         with suppress(UserError, OSError):
-            alike = differing_keys(identity, own).isdisjoint(own.keys() - {"accumulate"})
+            alike = differing_keys(identity, own).isdisjoint(fixed)
             is_open = not run.finished() or lost_files(run.path)
             if alike and is_open and (run.path / FILES_FILE).exists() and not run.mixes_code():
                 runs[run.path] = identity

@@ -78,7 +78,8 @@ def test_the_best_step_is_the_runs_and_patience_ends_it(classify, peaked):
     classify("paused", "dataset.eval_split=validation", f"stop_after={PEAK + 6}")
     states = [load_checkpoint(folder)[:3] for folder in (done.folder, peaked)]
     np.testing.assert_equal(*states)
-    np.testing.assert_equal(read_weights("run", "last").arrays, weights(peaked))
+    started = classify("next", "init_from=run", "checkpoint=last", "steps=0", "trust_code=true")
+    np.testing.assert_equal(weights(started.folder), weights(peaked))
 
 
 @pytest.mark.parametrize(

@@ -9,6 +9,7 @@ import pytest
 import yaml
 
 from framework.reports.comparison.runs import read_run
+from tests import wandb_files
 from tests.launching import finish, folder_of, result, run, series, start
 from tests.recipes.test_sweeps import wait_for_jobs
 from tests.shades import SHADES, TEST, TRAIN, make_shades
@@ -58,6 +59,19 @@ def test_a_search_chooses_on_a_hold_out_and_tests_its_winner_once(sweep, tmp_pat
     assert "Starting" not in again.stdout and "Scoring" not in again.stdout
     for each in (done, again):
         assert re.search(r"test/top1 +25.00%", each.stdout.rpartition("== The sweep ==")[2])
+
+
+def test_a_search_ranks_best_steps_by_the_hold_out_and_wandb_sums_them_up(sweep, tmp_path):
+    done = sweep(*OPTUNA, RATES, "sweep.metric=auto", "keep_best=top1", "tracker=wandb")
+    record, tracked = result(winner := folder_of(done)), wandb_files.read_run(winner)
+    assert (rate_of(winner), record["metrics"]["eval/top1"]) == (0.05, 1)
+    assert record["best_step"] < 20
+    assert record["metrics"]["test/top1"] < max(
+        x["test/top1"] for x in metrics_of(tmp_path).values()
+    )
+    assert (
+        tracked.summary.items() >= (record["metrics"] | {"best_step": record["best_step"]}).items()
+    )
 
 
 def test_cross_validation_tests_each_fold_of_the_winner(sweep, tmp_path):
