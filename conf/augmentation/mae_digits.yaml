@@ -1,3 +1,8 @@
-# For MAE on the embedded digits: the mild crops that classification has.
-defaults:
-  - digits
+# For MAE on the embedded digits, whose masks are all the augmentation that it needs.
+train:
+  - &normalize
+    _target_: framework.augment.operations.Normalize
+    mean: 0.3
+    std: 0.38
+eval:
+  - *normalize

@@ -2,12 +2,12 @@
 # A first run, on any laptop.
 defaults:
   - /model: resnet10_quarter
-  - /augmentation: simclr_digits
+  - /augmentation: byol_digits
   - /optimizer: adamw_short
   - _self_
 
 image_size: 12
-batch_size: 128
-epochs: 30
+batch_size: 64
+epochs: 25
 task:
   knn_k: 20

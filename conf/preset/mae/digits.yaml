@@ -6,14 +6,18 @@ defaults:
   - /optimizer: adamw
   - _self_
 
-image_size: 8
-batch_size: 128
-epochs: 30
+image_size: 12
+batch_size: 64
+epochs: 70
+model:
+  depth: 2
+optimizer:
+  lr: 0.002
 task:
   decoder:
-    width: 32
+    width: 64
     depth: 1
-    heads: 2
+    heads: 4
   mask_ratio: 0.5
   normalize_targets: false
   knn_k: 20

@@ -8,7 +8,7 @@ defaults:
 
 image_size: 12
 batch_size: 128
-epochs: 30
+epochs: 24
 task:
   projector:
     hidden_dim: 256
