@@ -36,9 +36,10 @@ def dino_loss(
 
 def patch_error(predicted: tf.Tensor, patches: tf.Tensor, normalize: bool) -> tf.Tensor:
     """Return MAE's mean squared error on patches [...,values], each standardised if `normalize`."""
-    patches = widened(patches)
+    predicted = widened(predicted)
+    patches = tf.cast(patches, predicted.dtype)
     if normalize:
         patches -= tf.reduce_mean(patches, -1, keepdims=True)
         variance = tf.reduce_sum(tf.square(patches), -1, keepdims=True) / (patches.shape[-1] - 1)
         patches *= tf.math.rsqrt(variance + PATCH_EPSILON)
-    return tf.reduce_mean(tf.square(widened(predicted) - patches))
+    return tf.reduce_mean(tf.square(predicted - patches))
