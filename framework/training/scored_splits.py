@@ -62,7 +62,7 @@ def can_be_scored(workload: Workload) -> bool:
 def _to_choose(settings: Settings) -> Workloads:
     dataset = settings.dataset
     main = _opened(settings, "eval")
-    if not main.eval_feeds():
+    if not main.split_sizes.eval:
         raise UserError(
             "keep_best and patience need an evaluation split, and this run has none.\n"
             "Add dataset.eval_split=validation, or set keep_best=null patience=null."
@@ -90,7 +90,7 @@ def _to_choose(settings: Settings) -> Workloads:
 
 def _beside_test(main: Workload) -> Workloads | None:
     """Add the test split, if there is one to score and `main` is evaluated on another."""
-    if is_on_test(main) or not main.eval_feeds():
+    if is_on_test(main) or not main.split_sizes.eval:
         return None
     try:
         test = _on_test(main.settings)

@@ -105,7 +105,7 @@ def choosing_runs():
     """The loop is shared, so one recipe shows what an engine adds to it."""
     for case in all_cases():
         for engine in ENGINES:
-            rare = engine == "tensorflow" and case.recipe != "classify"
+            rare = bool(case.name) or (engine == "tensorflow" and case.recipe != "classify")
             marks = [pytest.mark.exhaustive] * rare
             yield pytest.param(case, engine, marks=marks, id=f"{case}-{engine}")
 
