@@ -2,6 +2,7 @@
 
 import logging
 from collections.abc import Iterator
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -10,7 +11,7 @@ import numpy as np
 from framework.arrays import Arrays
 from framework.config.values import applies_only
 from framework.data.source import Source
-from framework.data.targets import CLASS
+from framework.data.targets import CLASS, NUMBER
 from framework.errors import UserError, listed
 from framework.evaluation.figures import Picture
 from framework.evaluation.findings import FINDINGS
@@ -98,6 +99,10 @@ def _evaluate_targets(
     tell(run, unseen := open_unseen(run, whole=True))
     rows = unseen.kept[""]
     source = rows_of(unseen.data.eval[""], rows)
+    is_single = model.target.kind == NUMBER and len(model.classes) == len(source.classes) == 1
+    if is_single and model.classes != source.classes:
+        _log.info("Its %s is scored against the dataset's %s.", *model.classes, *source.classes)
+        model = replace(model, classes=source.classes)
     lacking = [name for name in source.classes if name not in model.classes]
     if len(lacking) == len(source.classes):
         raise UserError(
