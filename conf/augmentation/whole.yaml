@@ -1,11 +1,13 @@
 # The whole image, squeezed into a square, so that nothing at its edges is lost.
+# Half of the training images are zoomed into; augmentation.min_area=1 stops that.
+min_area: 0.4
 flip: 0.5
 vertical_flip: 0.0
 quarter_turn: 0.0
 
 train:
-  - &resize
-    _target_: framework.augment.operations.Resize
+  - _target_: framework.augment.operations.ZoomCrop
+    min_area: ${augmentation.min_area}
   - _target_: framework.augment.operations.Flip
     probability: ${augmentation.flip}
   - _target_: framework.augment.operations.VerticalFlip
@@ -17,5 +19,5 @@ train:
     mean: [0.485, 0.456, 0.406]
     std: [0.229, 0.224, 0.225]
 eval:
-  - *resize
+  - _target_: framework.augment.operations.Resize
   - *normalize

@@ -12,7 +12,7 @@ _BUILT_IN = {f"{operations.__name__}.{name}": each for name, each in vars(operat
 
 # The built-in operations and the argument that each shortcut is meant for.
 _SHORTCUTS = {
-    "min_area": ((operations.SimclrCrop, operations.AreaCrop), "min_area"),
+    "min_area": ((operations.SimclrCrop, operations.AreaCrop, operations.ZoomCrop), "min_area"),
     "flip": ((operations.Flip,), "probability"),
     "vertical_flip": ((operations.VerticalFlip,), "probability"),
     "quarter_turn": ((operations.QuarterTurn,), "probability"),

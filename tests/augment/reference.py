@@ -298,6 +298,7 @@ CASES = [
     Case("additive", [op("ColorDistortion", additive_brightness=True, strength=1.25)], 9, _MIXED),
     Case("area-bilinear", [op("AreaCrop"), op("Flip"), NORMALIZE], 24, _MIXED, views=None),
     Case("area-extreme", [op("AreaCrop")], 6, _EXTREME, views=3),
+    Case("zoom", [op("ZoomCrop")], 7, _MIXED + _EXTREME, views=None, batch_size=20),
     Case("digits", [op("PixelCrop", min_side=5, max_side=8)], 16, [(8, 8, 1)] * 3),
     Case("centre", [op("CenterCrop"), NORMALIZE], 48, _MIXED + _EXTREME, views=None, batch_size=20),
     Case("untouched", [], 32, [(32, 32, 3)] * 2, views=None, batch_size=2),

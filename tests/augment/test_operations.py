@@ -176,3 +176,13 @@ def test_the_draws_never_change():
         -0.19306778,
     ]
     assert photometric.sigma.round(8).tolist() == [0.0, 1.40865506]
+
+
+def test_a_zoom_takes_a_long_image_whole_or_an_even_share_of_it():
+    policy = build_policy([op("ZoomCrop", probability=0.7)], image_size=8, views=None)
+    key = policy.keys(NUMPY, 0, np.zeros(20_000, int), np.arange(20_000))
+    top, left, height, width = (x.ravel() for x in policy.draw_box(NUMPY, key, 300, 4000))
+    area = height * width / (300 * 4000)
+    assert (area == 1).mean() == pytest.approx(0.3, abs=0.01)
+    assert np.quantile(area[area < 1], [0, 0.5, 1]) == pytest.approx([0.4, 0.7, 1], abs=0.01)
+    assert (top.min(), left.min(), (top + height).max(), (left + width).max()) == (0, 0, 300, 4000)

@@ -89,7 +89,7 @@ class Runs:
         shared += [f"engine={setup.engine}", f"hardware.devices={setup.devices}"]
         named = {"gradient": (*GRADIENT, *case.gradient)}
         named |= {name: ("precision=float64", "steps=10", *x) for name, x in case.variants.items()}
-        if choice := CHOOSING.get(case.recipe):
+        if choice := CHOOSING.get(str(case)):
             named["best"] = ("precision=float64", "steps=10", "eval_every=2", "patience=2", *choice)
         for name, overrides in named.items():
             yield [*shared, *overrides, f"run_dir={setup}/{case}/{name}"]
@@ -173,7 +173,7 @@ def test_those_steps_move_every_weight_by_more_than_the_tolerance(runs, case, va
     assert [name for name in still if not re.search(case.inert, name)] == []
 
 
-@pytest.mark.parametrize(("case", "setup"), [x for x in PAIRS if x[0].recipe in CHOOSING], ids=str)
+@pytest.mark.parametrize(("case", "setup"), [x for x in PAIRS if str(x[0]) in CHOOSING], ids=str)
 def test_the_same_step_is_kept_and_the_run_stops_at_the_same_step(runs, case, setup):
     folder, reference = (runs.folder(case, x, "best") for x in (setup, REFERENCE))
     ours, theirs = result(folder), result(reference)

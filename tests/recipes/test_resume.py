@@ -103,7 +103,7 @@ def test_every_recipe_resumes_bit_for_bit_after_sigkill_during_a_save(case, engi
 
 def choosing_runs():
     """The loop is shared, so one recipe shows what an engine adds to it."""
-    for case in all_cases():
+    for case in (case for case in all_cases() if not case.name):
         for engine in ENGINES:
             rare = bool(case.name) or (engine == "tensorflow" and case.recipe != "classify")
             marks = [pytest.mark.exhaustive] * rare

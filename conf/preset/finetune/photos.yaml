@@ -15,7 +15,6 @@ task:
   fit_classifier: true
   freeze_batch_norm: true
   relative_lr: 0.0016
-  tta: flip
   label_smoothing: 0.1
 augmentation:
   vertical_flip: 0.5

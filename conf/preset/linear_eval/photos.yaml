@@ -1,6 +1,6 @@
 # @package _global_
 # Logistic or ridge regression on the features of whole images, in one pass over them.
-# With epochs above 0, the classifier goes on from there on flipped images.
+# With epochs above 0, the classifier goes on from there on augmented images.
 defaults:
   - /model: resnet18
   - /augmentation: whole

@@ -3,7 +3,14 @@
 Keys and parameters are arrays of one shape, with an entry for each view of each example.
 """
 
-from framework.augment.operations.crops import AreaCrop, CenterCrop, PixelCrop, Resize, SimclrCrop
+from framework.augment.operations.crops import (
+    AreaCrop,
+    CenterCrop,
+    PixelCrop,
+    Resize,
+    SimclrCrop,
+    ZoomCrop,
+)
 from framework.augment.operations.erasing import Cutout, RandomErasing
 from framework.augment.operations.letterbox import Letterbox
 from framework.augment.operations.mixing import Mix, Repeat

@@ -5,7 +5,7 @@ from typing import Annotated, NamedTuple
 
 from framework.augment.operations.base import Operation, Size, Stage
 from framework.augment.operations.boxes import Box, RandomShape, anywhere, below, first_fit, pixels
-from framework.config.bounds import Count, Index, OneOf, PositiveShare
+from framework.config.bounds import Count, Index, OneOf, PositiveShare, Share
 from framework.rng import keys
 from framework.rng.namespace import Array, ArrayNamespace
 
@@ -72,6 +72,23 @@ class PixelCrop(Resize):
         u = keys.uniforms(xp, key, 4)
         sides = self.min_side + xp.integers(u[..., 2:] * float(self.max_side - self.min_side + 1))
         h, w = xp.minimum(sides[..., 0], height), xp.minimum(sides[..., 1], width)
+        return anywhere(xp, key, h, w, (height, width))
+
+
+@dataclass(frozen=True, kw_only=True)
+class ZoomCrop(Resize):
+    """The whole image, or with `probability` a part of nearly its shape, however long that is."""
+
+    min_area: PositiveShare = 0.4
+    probability: Share = 0.5
+
+    def draw(self, xp: ArrayNamespace, key: Array, height: Array, width: Array, size: Size) -> Box:
+        u = keys.uniforms(xp, key, 3, first=2)
+        cut = xp.reals(u[..., 0] < self.probability) * u[..., 1] * (1 - self.min_area)
+        # The height takes from a quarter to three quarters of the cut, and the width the rest.
+        tall = 1.0 - cut * (0.25 + u[..., 2] * 0.5)
+        wide = (1.0 - cut) / tall
+        h, w = pixels(xp, xp.reals(height) * tall), pixels(xp, xp.reals(width) * wide)
         return anywhere(xp, key, h, w, (height, width))
 
 

@@ -2,6 +2,7 @@ from tests.graded import CLASSES, LABELS, graded
 from tests.recipes.cases import Case
 
 SMALL = (
+    "dataset.eval_split=none",
     *(*graded(), "hardware=cpu", "model=resnet10_quarter", "model.width=0.0625", "image_size=8"),
     *("batch_size=12", "log_every=1", "augmentation=whole", "augmentation.quarter_turn=1"),
 )
