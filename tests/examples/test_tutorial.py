@@ -9,7 +9,6 @@ import numpy as np
 import pytest
 from PIL import Image
 
-import framework
 from tests import launching as commands
 
 pytestmark = pytest.mark.slow
@@ -23,13 +22,13 @@ def blocks(language):
     return "".join(re.findall(rf"^```{language}\n(.*?)^```", page, re.S | re.M))
 
 
-def test_from_photos_to_a_table_over_seeds_and_an_onnx_file(tmp_path, monkeypatch, capsys):
-    monkeypatch.setenv("ORT_DISABLE_TELEMETRY", "1")
+def test_from_unbalanced_photos_to_a_table_over_seeds_and_an_onnx_file(tmp_path, monkeypatch):
     rng = np.random.default_rng(0)
-    for number in range(32):
-        path = tmp_path / "photos" / ("maple", "oak")[number % 2] / f"IMG_{number:04d}.jpg"
-        path.parent.mkdir(parents=True, exist_ok=True)
-        Image.fromarray(rng.integers(60, 200, (5, 6, 3), np.uint8)).resize((70, 50)).save(path)
+    for kind, first, count in (("oak", 1, 20), ("maple", 412, 8), ("elm", 977, 4)):
+        (folder := tmp_path / "photos" / kind).mkdir(parents=True)
+        for number in range(first, first + count):
+            photo = Image.fromarray(rng.integers(60, 200, (5, 6, 3), np.uint8)).resize((70, 50))
+            photo.save(folder / f"IMG_{number:04d}.jpg")
     python = shlex.quote(sys.executable)
     script = f"""set -eo pipefail
 python() {{
@@ -37,22 +36,20 @@ python() {{
 }}
 {blocks("sh")}"""
     done = commands.run(script, cwd=tmp_path, command=("bash", "-c"))
-    assert "Found no problems" in done.stdout and done.stdout.count("Starting a run") == 4
+    assert "Found no problems" in done.stdout and done.stdout.count("Starting a run") == 5
+    assert re.search(r"steps\.\n +eval/macro_f1 .* 95% interval .* commonest answer", done.stdout)
     with (tmp_path / "results/table.csv").open() as file:
-        rows = list(csv.DictReader(file))
-    assert {row["optimizer.lr"]: row["eval/top1 n"] for row in rows} == {
-        "0.0002": "2",
-        "0.001": "2",
-    }
+        seeds = {row["task.balance"]: row["eval/macro_f1 n"] for row in csv.DictReader(file)}
+    assert seeds == {"sqrt": "2", "equal": "2"}
+    assert len(list((tmp_path / "heat_maps").iterdir())) == 4
 
     monkeypatch.chdir(tmp_path)
+    monkeypatch.syspath_prepend(tmp_path)
+    monkeypatch.setenv("ORT_DISABLE_TELEMETRY", "1")
     names = {}
     exec(blocks("python"), names)
-    assert names["notes"]["classes"] == ["maple", "oak"]
-    assert capsys.readouterr().out.strip() in names["notes"]["classes"]
-    data = ["dataset=folder", "dataset.path=photos", "dataset.eval_split=train"]
-    data.append("dataset.allow_overlap=true")
-    settings = framework.compose("classify", [*data, "image_size=32", "batch_size=32"])
-    (batch,) = framework.batches(settings, split="eval")
-    gaps = np.abs(batch["image"] - names["pixels"]).max(axis=(1, 2, 3))
-    assert gaps.min() < 1.5 / 255 / min(names["normalize"]["std"])  # Pillow rounds twice
+    with (tmp_path / "elms.csv").open() as file:
+        first = next(csv.DictReader(file))
+    assert (first["file"], first["label"]) == ("IMG_0977.jpg", names["label"])
+    expected = {name: float(first[f"p_{name}"]) for name in ("elm", "maple", "oak")}
+    assert names["probabilities"] == pytest.approx(expected, abs=1e-3)
