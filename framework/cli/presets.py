@@ -1,4 +1,4 @@
-"""Keeping a preset's values for its own policy or optimiser out of another that is chosen."""
+"""Keeping the values that a preset has for its own choice of a group out of any other choice."""
 
 from collections.abc import Collection, Iterable
 from pathlib import Path
@@ -9,8 +9,9 @@ from omegaconf import DictConfig, OmegaConf, read_write
 from framework.cli.choices import Choices, chosen_by
 from framework.cli.registry import CONF_DIR
 
-# A preset's values for the model and the task, such as a patch size, follow from the data.
-_TUNED_GROUPS = ("augmentation", "optimizer")
+_TUNED_GROUPS = ("augmentation", "model", "optimizer")
+# These belong to a recipe, whichever its model. Published weights may have seen its test set.
+_FOR_ANY_MODEL = {"pretrained", "global_bn"}
 
 
 def drop_values_for_other_choices(config: DictConfig, runtime: Any, given: Collection[str]) -> None:
@@ -31,7 +32,7 @@ def drop_values_for_other_choices(config: DictConfig, runtime: Any, given: Colle
     for group in filter(chosen.get, _TUNED_GROUPS):
         stale, kept = _sorted_values(overlays, group, chosen[group])
         typed = {key.split(".")[1] for key in given if key.startswith(f"{group}.")}
-        if stale := stale - typed:
+        if stale := stale - typed - _FOR_ANY_MODEL:
             files = map(OmegaConf.load, choices.lineage(group, chosen[group]))
             defaults = OmegaConf.structured(OmegaConf.get_type(config, group))
             values = _plain(defaults) | _plain(OmegaConf.merge({}, *files)) | kept

@@ -22,7 +22,7 @@ NEEDS = {
 # Conflicts between two choices, or with the recipe, which no preset's value causes.
 CONFLICTS = (
     *("optimizer=muon is made for", "augmentation.views is for tasks that compare views"),
-    *("which cannot share a process", "is a torch module"),
+    *("which cannot share a process", "is a torch module", "hides patches from a ViT"),
 )
 SHIPPED = Choices(None)
 
@@ -88,6 +88,13 @@ def test_values_go_with_the_choice_that_they_were_for():
     chosen = ["experiment=classify_resnet50_v2", "optimizer=adamw", "optimizer.warmup_epochs=3"]
     optimizer = framework.compose("classify", chosen).optimizer
     assert (optimizer.lr, optimizer.average_decay, optimizer.warmup_epochs) == (1e-3, None, 3)
+
+
+def test_another_model_has_its_own_shape_and_still_trains_from_scratch():
+    assert framework.compose("pretrain", ["task=mae", "model=vit_tiny"]).model.depth == 12
+    chosen = ["experiment=classify_resnet50_v1", "model=timm", "model.name=resnet26"]
+    model = framework.compose("classify", chosen).model
+    assert (model.name, model.pretrained, model.global_bn) == ("resnet26", False, False)
 
 
 def test_a_typed_shortcut_without_effect_is_still_refused():
