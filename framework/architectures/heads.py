@@ -31,7 +31,7 @@ class DecoderLayout:
 
 
 def first_weights(fresh: Arrays, seed: int, head: str) -> Arrays:
-    """Draw a head's matrices (Xavier-uniform) and tokens anew, and keep the rest of `fresh`.
+    """Draw a head's matrices (Xavier-uniform) and tokens anew, and set its biases to 0.
 
     Weights files hold no head, so this is what makes the engines start from the same ones.
     """
@@ -42,6 +42,6 @@ def first_weights(fresh: Arrays, seed: int, head: str) -> Arrays:
             return TOKEN_STD * rng.standard_normal(array.shape, np.float32)
         if name.endswith("weight") and array.ndim == 2:
             return (6 / sum(array.shape)) ** 0.5 * (2 * rng.random(array.shape, np.float32) - 1)
-        return array
+        return np.zeros_like(array) if name.endswith("bias") else array
 
     return {name: drawn(name, array) for name, array in fresh.items()}
