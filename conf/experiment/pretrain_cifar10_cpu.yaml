@@ -6,6 +6,7 @@ defaults:
   - override /dataset: cifar10
   - override /family@_global_.family: cifar_cpu
 
+eval_every: 0
 task:
   knn_bank: 20000
 hardware:

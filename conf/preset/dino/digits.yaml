@@ -8,12 +8,16 @@ defaults:
 
 image_size: 12
 batch_size: 128
-epochs: 30
+epochs: 36
+augmentation:
+  local_views: 0
 task:
   projector:
     hidden_dim: 256
     out_dim: 64
-  prototypes: 256
+  prototypes: 1024
   momentum: 0.9
   head_batch_norm: true
+  teacher_temperature: 0.07
+  freeze_prototypes: 1.0
   knn_k: 20

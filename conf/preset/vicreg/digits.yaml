@@ -8,13 +8,11 @@ defaults:
 
 image_size: 12
 batch_size: 128
-epochs: 45
-optimizer:
-  lr: 0.007
+epochs: 32
 task:
   projector:
     layers: 2
     hidden_dim: 256
-    out_dim: 64
+    out_dim: 24
   invariance_weight: 50.0
   knn_k: 20
