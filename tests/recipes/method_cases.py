@@ -38,7 +38,7 @@ METHODS = [
     _case(
         *("dino", *_VIT, *_PROJECTOR, "task.prototypes=10", "task.momentum=0.5"),
         *("task.teacher_temperature=0.1", "task.temperature_warmup=0.5"),
-        *("task.freeze_prototypes=0.3", "task.head_batch_norm=false"),
+        *("task.freeze_prototypes=0.3", "task.head_batch_norm=false", "augmentation.local_views=2"),
         steps=(_SOON, "optimizer.final_weight_decay=0.5", "optimizer.clip_norm=3"),
         stateful=("model.drop_path=0.3", "optimizer.final_weight_decay=0.5", "accumulate=2"),
         compiled=("model.drop_path=0.3", "optimizer.final_weight_decay=0.5", "loader=graph"),

@@ -8,7 +8,7 @@ defaults:
 
 image_size: 32
 batch_size: 128
-epochs: 2
+epochs: 1.5
 augmentation:
   min_area: 0.3
 task:
@@ -16,3 +16,5 @@ task:
     hidden_dim: 512
     out_dim: 64
   momentum: 0.9
+optimizer:
+  warmup_epochs: 0.1

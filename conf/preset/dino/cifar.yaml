@@ -13,3 +13,4 @@ task:
   prototypes: 4096
   momentum: 0.99
   head_batch_norm: true
+  teacher_temperature: 0.07

@@ -1,5 +1,5 @@
 # @package _global_
-# A first run, on any laptop.
+# A first run, on any laptop. Local views of so small an image lower its score.
 defaults:
   - /model: resnet10_quarter
   - /augmentation: dino_digits

@@ -15,3 +15,4 @@ task:
   prototypes: 1024
   momentum: 0.99
   head_batch_norm: true
+  teacher_temperature: 0.07

@@ -13,4 +13,5 @@ task:
   prototypes: 2048
   momentum: 0.98
   head_batch_norm: true
+  teacher_temperature: 0.07
   knn_k: 20

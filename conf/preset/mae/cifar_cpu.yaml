@@ -8,9 +8,14 @@ defaults:
 
 image_size: 32
 batch_size: 128
-epochs: 2
+epochs: 11
 task:
   decoder:
-    width: 32
+    width: 64
     depth: 1
-    heads: 2
+    heads: 4
+optimizer:
+  lr: 0.002
+  warmup_epochs: 0.3
+model:
+  patch_size: 8

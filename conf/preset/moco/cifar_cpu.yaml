@@ -8,7 +8,7 @@ defaults:
 
 image_size: 32
 batch_size: 128
-epochs: 2
+epochs: 1.5
 augmentation:
   min_area: 0.3
 task:
@@ -17,3 +17,5 @@ task:
     out_dim: 64
   momentum: 0.9
   temperature: 0.1
+optimizer:
+  warmup_epochs: 0.1

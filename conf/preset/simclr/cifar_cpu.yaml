@@ -8,10 +8,12 @@ defaults:
 
 image_size: 32
 batch_size: 128
-epochs: 2
+epochs: 1.8
 augmentation:
   min_area: 0.3
 task:
   temperature: 0.1
   head:
     mode: linear
+optimizer:
+  warmup_epochs: 0.1

@@ -8,10 +8,12 @@ defaults:
 
 image_size: 32
 batch_size: 128
-epochs: 2
+epochs: 1.8
 augmentation:
   min_area: 0.3
 task:
   projector:
     hidden_dim: 128
     out_dim: 64
+optimizer:
+  warmup_epochs: 0.1

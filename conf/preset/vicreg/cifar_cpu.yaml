@@ -8,11 +8,13 @@ defaults:
 
 image_size: 32
 batch_size: 128
-epochs: 2
+epochs: 1.7
 augmentation:
   min_area: 0.3
 task:
   projector:
     layers: 2
     hidden_dim: 512
-    out_dim: 512
+    out_dim: 128
+optimizer:
+  warmup_epochs: 0.1
