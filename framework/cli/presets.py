@@ -1,6 +1,6 @@
 """Keeping the values that a preset has for its own choice of a group out of any other choice."""
 
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -12,6 +12,14 @@ from framework.cli.registry import CONF_DIR
 _TUNED_GROUPS = ("augmentation", "model", "optimizer")
 # These belong to a recipe, whichever its model. Published weights may have seen its test set.
 _FOR_ANY_MODEL = {"pretrained", "global_bn"}
+# A key that overrules others: the value that switches it off, and those others.
+_OVERRULING = {
+    "min_steps": (0, {"epochs", "steps"}),
+    "task.relative_lr": (
+        None,
+        {"optimizer", "optimizer.lr", "optimizer.name", "optimizer._target_"},
+    ),
+}
 
 
 def drop_values_for_other_choices(config: DictConfig, runtime: Any, given: Collection[str]) -> None:
@@ -29,6 +37,7 @@ def drop_values_for_other_choices(config: DictConfig, runtime: Any, given: Colle
         for folder, _, name in [f"{kind}/{chosen[kind]}".rpartition("/")]
         for path in choices.lineage(folder, name)
     ]
+    _yield_to_later_keys(config, [*map(_keys_of, overlays), set(given)])
     for group in filter(chosen.get, _TUNED_GROUPS):
         stale, kept = _sorted_values(overlays, group, chosen[group])
         typed = {key.split(".")[1] for key in given if key.startswith(f"{group}.")}
@@ -38,6 +47,23 @@ def drop_values_for_other_choices(config: DictConfig, runtime: Any, given: Colle
             values = _plain(defaults) | _plain(OmegaConf.merge({}, *files)) | kept
             with read_write(config):
                 config[group].update({key: values[key] for key in stale})
+
+
+def _yield_to_later_keys(config: DictConfig, layers: Sequence[set[str]]) -> None:
+    """Switch a key off if it would overrule what a later file, or the command line, sets."""
+    for key, (off, overruled) in _OVERRULING.items():
+        last = max((n for n, keys in enumerate(layers) if key in keys), default=len(layers))
+        if any(keys & overruled for keys in layers[last + 1 :]):
+            with read_write(config):
+                OmegaConf.update(config, key, off)
+
+
+def _keys_of(path: Path) -> set[str]:
+    """Return the groups that a file chooses, and the keys that it sets, down to a group's own."""
+    keys = set(chosen_by(path))
+    for name, value in _plain(OmegaConf.load(path)).items():
+        keys |= {f"{name}.{key}" for key in value} if isinstance(value, dict) else {name}
+    return keys
 
 
 def _sorted_values(

@@ -47,8 +47,10 @@ def scoring_keys(settings: Settings) -> set[str]:
     if settings.chooses:  # its scores decide which weights it keeps
         return set()
     keys = {f"task.{name}" for name in settings.task.scoring}
-    # Some networks fit their starting weights to images that the evaluation policy has prepared.
-    if isinstance(settings, ImageSettings) and not abilities(settings.model).fit_weights:
+    # Some starting weights are fitted to images that the evaluation policy has prepared.
+    if isinstance(settings, ImageSettings) and not (
+        abilities(settings.model).fit_weights or getattr(settings.task, "fit_classifier", False)
+    ):
         keys.add("augmentation.eval")
     return keys
 

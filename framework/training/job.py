@@ -17,6 +17,7 @@ from framework.errors import UserError
 from framework.machine.allocator import release_freed_memory
 from framework.machine.cluster import cores_per_process
 from framework.offline import stay_offline
+from framework.runs.checkpoints import newest_first
 from framework.runs.identity import (
     INIT_KEY,
     Identity,
@@ -159,6 +160,7 @@ def identify_stored(job: Job) -> Identity:
     stored = folder.identity()
     rescored = differing_keys(stored, identify(job, with_weights=False)) & scoring_keys(settings)
     needs_baseline = workload.has_baseline() and (rescored or lacks_baseline(folder.path))
-    if settings.resume and folder.saved_step() and not needs_baseline:
+    is_saved = folder.saved_step() or newest_first(folder.path)  # as a probe is at step 0
+    if settings.resume and is_saved and not needs_baseline:
         workload.init_digest = stored.get(INIT_KEY)
     return identify(job)

@@ -1,11 +1,15 @@
 """Gives a network the weights that its first step starts from."""
 
+import logging
+
 from framework.engine_api.collectives import broadcast
 from framework.engine_api.protocol import ProcessGroup, Runner
 from framework.errors import BrokenBatch, UserError
 from framework.training.lost_files import Skipper
 from framework.training.passes import Passes, run_passes
 from framework.workloads.base import Workload
+
+_log = logging.getLogger(__name__)
 
 
 def start_afresh(
@@ -16,8 +20,10 @@ def start_afresh(
     if start := broadcast(process_group, lambda: workload.starting_weights(fresh)):
         runner.load_weights(start)
     runner.start(0)
-    if not workload.fitting_feeds():
+    if not (feeds := workload.fitting_feeds()):
         return
+    count = sum(feed.examples or 0 for feed in feeds.values())
+    _log.info("Fitting the starting weights to %s %s", f"{count:,}", workload.unit)
 
     def passes() -> Passes:
         return run_passes(workload, runner, workload.fitting_feeds())

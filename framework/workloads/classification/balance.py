@@ -4,7 +4,7 @@ import numpy as np
 
 from framework.data.packs.source import original_of
 from framework.data.source import Source
-from framework.data.targets import targets_of
+from framework.data.targets import own_targets
 from framework.workloads.inference.inputs import labels_of
 
 _POWERS = {"sqrt": 0.5, "equal": 1.0}  # of the ratio to the largest class, for each method
@@ -44,7 +44,7 @@ def repeats(truth: np.ndarray, method: str) -> np.ndarray:
 
 def pool_of(source: Source, method: str) -> np.ndarray:
     """Return the ids of an epoch. Fractions add up among the examples that repeat alike."""
-    targets = targets_of(source := as_listed(source))
+    targets = own_targets(source := as_listed(source))
     times = repeats(labels_of(source) if targets is None else targets, method)
     order = np.argsort(times, kind="stable")
     counts = np.diff(np.floor(np.cumsum(times[order]) + 0.5), prepend=0).astype(np.int64)

@@ -8,6 +8,8 @@ from dataclasses import replace
 
 import numpy as np
 
+from framework.architectures.encoders import abilities
+from framework.architectures.vit_published import read_published
 from framework.arrays import Arrays
 from framework.config.network import Architecture, HeadSettings
 from framework.engine_api.loading import load_engine
@@ -34,6 +36,9 @@ def with_learning_rate(
 def _pretrained_encoder(settings: ClassifierSettings) -> Arrays:
     if settings.init_from:
         arrays = read_weights(settings.init_from, settings.checkpoint).arrays
+    elif abilities(settings.model).has_tokens:
+        # Once TensorFlow has built a network, its devices and threads cannot be set up.
+        return read_published(settings.model).encoder
     else:
         engine = load_engine(settings.engine)
         bare = Architecture(settings.model, settings.image_size, 0, HeadSettings(mode="none"))

@@ -1,5 +1,6 @@
 """The settings of `recipes.classify`."""
 
+import logging
 from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass
 from typing import Annotated, Any, ClassVar
@@ -11,7 +12,7 @@ from framework.config.network import Architecture, classifier_layer, head_depth
 from framework.config.schema import Settings, TaskSettings
 from framework.config.values import applies_only, require
 from framework.data.targets import AUTO, CLASS, MULTILABEL, NUMBER
-from framework.errors import UserError
+from framework.errors import UserError, listed
 from framework.evaluation.tta import TTA_LEVELS
 from framework.runs.weights import PortableWeights
 from framework.workloads.encoders.settings import EncoderSettings
@@ -19,6 +20,9 @@ from framework.workloads.encoders.trained import read_encoder
 
 WHOLE_ENCODER = 4  # as a value of task.freeze
 _VIT_LAYER_DECAY = 0.75  # MAE's, for fine-tuning
+_OF_TRAINING = ("optimizer", "task.label_smoothing", "keep_best", "patience")
+
+_log = logging.getLogger(__name__)
 
 
 @dataclass
@@ -117,6 +121,9 @@ class ClassifierSettings(EncoderSettings):
         has_vit = self.is_pretrained and abilities(self.model).has_tokens
         if isinstance(task, FinetuneSettings) and task.freeze < WHOLE_ENCODER and has_vit and unset:
             task.layer_decay = task.layer_decay or _VIT_LAYER_DECAY
+        untrained = self.steps is None and self.epochs == 0 and "epochs" not in given
+        if isinstance(task, LinearEvalSettings) and untrained:
+            _check_probe_alone(task, given)
 
     def _unsuited(self, given: set[str]) -> Iterator[str]:
         """Yield the keys whose values in a preset are not meant for what the user has chosen."""
@@ -127,12 +134,8 @@ class ClassifierSettings(EncoderSettings):
             "experiment" in given or abilities(self.model).has_groups
         ):
             yield "task.decayed"
-        if given & {"epochs", "steps"}:
-            yield "min_steps"
         if {"optimizer.lr", "task.relative_lr"} <= given and task.relative_lr:
             raise UserError("task.relative_lr decides optimizer.lr.\nGive only one of the two.")
-        if given & {"optimizer", "optimizer.lr", "optimizer.name", "optimizer._target_"}:
-            yield "task.relative_lr"
         if not self.is_pretrained:
             yield from ("task.relative_lr", "task.freeze_batch_norm")
         if not task.reads_labels:
@@ -187,6 +190,15 @@ class ClassifierSettings(EncoderSettings):
         self, setting: str, run: str, checkpoint: str | None = None
     ) -> tuple[PortableWeights, Architecture]:
         return read_encoder(setting, run, self.trust_code, checkpoint)
+
+
+def _check_probe_alone(task: ClassifySettings, given: Collection[str]) -> None:
+    """Refuse or point out what a run of no epochs would pass over in silence."""
+    advice = "To train the classifier, add epochs=20."
+    if not task.fit_classifier:
+        raise UserError(f"With task.fit_classifier=false and 0 epochs, nothing learns.\n{advice}")
+    if idle := sorted(key for key in given if key.startswith(_OF_TRAINING)):
+        _log.warning("The probe takes no steps, so it ignores %s. %s", listed(idle), advice)
 
 
 TASKS = (ClassifySettings, FinetuneSettings, LinearEvalSettings, DistillSettings)

@@ -16,7 +16,7 @@ from framework.config.values import applies_only, require, typed
 from framework.data.feed import Feed, Stream
 from framework.data.source import Source
 from framework.data.subsets import balanced_subset
-from framework.data.targets import AUTO, CLASS, NUMBER, targets_of
+from framework.data.targets import AUTO, CLASS, NUMBER, own_targets, targets_of
 from framework.engine_api.protocol import Runner
 from framework.errors import UserError
 from framework.evaluation import pictures
@@ -42,7 +42,12 @@ logger = logging.getLogger(__name__)
 
 _SHEET_IMAGES = 24
 _FITTED_EXAMPLES = 50_000
+_QUICK_PROBE = 10**7  # examples times outputs, beyond which a fit may take longer than training
 _NO_HEAD = HeadSettings(mode="none")
+_NO_PROBE = (
+    "task.fit_classifier needs a linear classifier, and its input as `features` among the outputs "
+    "of the task's infer"
+)
 
 
 class Classification(ImageWorkload):
@@ -79,6 +84,10 @@ class Classification(ImageWorkload):
         self.schedule = Schedule.of(
             settings, Fraction(epoch, settings.batch_size), fewest=settings.min_steps
         )
+        is_slow = min(len(train), _FITTED_EXAMPLES) * len(self.classes) > _QUICK_PROBE
+        self._fits = task.fit_classifier and not (is_slow and self.schedule.steps)
+        if task.fit_classifier and not self._fits:
+            self._tell(f"With {len(self.classes):,} outputs, the classifier is not fitted first")
 
     def _tell(self, line: str) -> None:
         self.understood = [*self.understood, line]
@@ -98,7 +107,7 @@ class Classification(ImageWorkload):
     def _target_of(self, train: Source) -> Target:
         if self.splits.target != NUMBER:
             return Target(self.splits.target)
-        numbers = np.asarray(targets_of(balance.as_listed(train)), np.float64)
+        numbers = np.asarray(own_targets(balance.as_listed(train)), np.float64)
         varies = np.nan_to_num(np.fmax.reduce(numbers) - np.fmin.reduce(numbers)) > 0
         if not varies.all():
             raise UserError(
@@ -178,23 +187,26 @@ class Classification(ImageWorkload):
         return views * (1 if self._task.freeze == WHOLE_ENCODER else FORWARD_SHARE)
 
     def fitting_feeds(self) -> dict[str, Stream]:
-        if not self._task.fit_classifier:
+        if not self._fits:
             return {}
         return {"fitting": self.one_pass(self.splits.train.sample(_FITTED_EXAMPLES))}
 
     def fitted_weights(self, outputs: dict[str, Arrays], weights: Arrays) -> Arrays:
         """Fit the classifier as a probe, which weighs the examples as the epochs will."""
         bank, kind = outputs["fitting"], self._target.kind
-        if "features" not in bank or "classifier.weight" not in weights:
-            raise UserError(
-                "task.fit_classifier needs a linear classifier, and its input as `features` among "
-                "the outputs of the task's infer.\nSet task.fit_classifier=false."
-            )
+        linear, features = weights.get("classifier.weight"), bank.get("features")
+        if linear is None or features is None or features.shape[1:] != linear.shape[1:]:
+            if not self.schedule.steps:
+                raise UserError(f"{_NO_PROBE}.\nTo train the classifier instead, add epochs=20.")
+            logger.warning("%s, so the classifier is only trained.", _NO_PROBE)
+            return {}
+        if features.dtype.itemsize < 4:  # sums of 16 bits would overflow, or lose their digits
+            features = features.astype(np.float32)
         targets = self._learnt_targets(self.splits.train.sample(_FITTED_EXAMPLES))
         truth, method = bank["label"] if targets is None else targets, self._task.balance
         counts = np.ones(len(truth)) if method == "none" else balance.repeats(truth, method)
         has_bias = "classifier.bias" in weights
-        fitted = fit_classifier(kind, bank["features"], truth, len(self.classes), counts, has_bias)
+        fitted = fit_classifier(kind, features, truth, len(self.classes), counts, has_bias)
         named = zip(("classifier.weight", "classifier.bias"), fitted, strict=True)
         return {name: x.astype(weights[name].dtype) for name, x in named if name in weights}
 
