@@ -8,7 +8,7 @@ defaults:
 
 image_size: 32
 batch_size: 128
-epochs: 1.7
+epochs: 2.2
 augmentation:
   min_area: 0.3
 task:

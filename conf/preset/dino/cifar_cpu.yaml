@@ -8,7 +8,7 @@ defaults:
 
 image_size: 32
 batch_size: 128
-epochs: 1.45
+epochs: 1.85
 task:
   projector:
     hidden_dim: 256

@@ -8,7 +8,7 @@ defaults:
 
 image_size: 32
 batch_size: 32
-epochs: 0.4
+epochs: 0.55
 optimizer:
   warmup_epochs: 0.02
 task:

@@ -8,7 +8,7 @@ defaults:
 
 image_size: 32
 batch_size: 128
-epochs: 11
+epochs: 14
 task:
   decoder:
     width: 64

@@ -8,7 +8,7 @@ defaults:
 
 image_size: 32
 batch_size: 128
-epochs: 1.5
+epochs: 1.9
 augmentation:
   min_area: 0.3
 task:

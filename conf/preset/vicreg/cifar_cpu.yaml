@@ -8,7 +8,7 @@ defaults:
 
 image_size: 32
 batch_size: 128
-epochs: 1.7
+epochs: 2.2
 augmentation:
   min_area: 0.3
 task:
@@ -16,5 +16,6 @@ task:
     layers: 2
     hidden_dim: 512
     out_dim: 128
+  covariance_weight: 4.0
 optimizer:
   warmup_epochs: 0.1

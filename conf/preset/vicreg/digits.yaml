@@ -14,5 +14,5 @@ task:
     layers: 2
     hidden_dim: 256
     out_dim: 24
-  invariance_weight: 50.0
+  covariance_weight: 10.0 # the term grows with out_dim, which is 8,192 in the paper
   knn_k: 20
