@@ -9,10 +9,12 @@ import framework
 from framework.config.network import Architecture, HeadSettings, ModelSettings
 from framework.data.order import batch_rows
 from framework.rng.namespace import NUMPY
+from framework.runs.identity import scoring_keys
 from framework.runs.weights import PortableWeights, save_weights
 from framework.training.job import identify, prepare
-from framework.workloads.classification import probe
+from framework.workloads.classification import probe, workload
 from framework.workloads.classification.probe import fit_classifier
+from tests.cli.test_choices import write
 from tests.graded import CLASSES, LABELS, NUMBERS, graded
 
 
@@ -123,3 +125,29 @@ def test_only_a_pretrained_encoder_is_frozen_and_it_sees_whole_images(pretrained
     settings, untrained = job(*pretrained).settings, job("task=finetune", *CLASSES).settings
     assert settings.task.freeze_batch_norm and not untrained.task.freeze_batch_norm
     assert [x["_target_"].rpartition(".")[2] for x in settings.augmentation.eval] == ["Resize"]
+
+
+def test_an_experiments_length_and_learning_rate_win_over_the_presets_floor(pretrained, tmp_path):
+    own = "# @package _global_\nepochs: 1\noptimizer:\n  lr: 0.25\n"
+    write(tmp_path / "conf", {"experiment/short.yaml": own})
+    chosen = (f"config_dir={tmp_path / 'conf'}", "experiment=short")
+    made = job(*pretrained, *chosen, "task.balance=none", "batch_size=30")
+    assert (made.schedule.steps, made.settings.optimizer.lr) == (3, 0.25)
+
+
+def test_a_probe_belongs_to_the_policy_that_prepared_its_images():
+    fitted, trained = (job(*CLASSES, f"task.fit_classifier={x}") for x in ("true", "false"))
+    assert "augmentation.eval" in scoring_keys(trained.settings) - scoring_keys(fitted.settings)
+
+
+def test_a_run_of_no_steps_refuses_to_learn_nothing_and_names_what_it_ignores(caplog):
+    with pytest.raises(framework.UserError, match="nothing learns"):
+        job(*CLASSES, "task=linear_eval", "task.fit_classifier=false")
+    job(*CLASSES, "task=linear_eval", "optimizer.lr=0.1")
+    assert "ignores optimizer.lr" in caplog.text
+
+
+def test_a_slow_probe_is_skipped_only_where_steps_follow(monkeypatch):
+    monkeypatch.setattr(workload, "_QUICK_PROBE", 90 * 3 - 1)
+    alone, trained = (job(*CLASSES, "task=linear_eval", *x) for x in ((), ("epochs=1",)))
+    assert alone.workload.fitting_feeds() and not trained.workload.fitting_feeds()
