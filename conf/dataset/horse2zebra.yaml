@@ -2,7 +2,7 @@
 defaults:
   - /schema/UnpairedSettings@_here_
   - _self_
-  - override /family@_global_.family: unpaired
+  - override /family@_global_.family: unpaired_identity
 
 _target_: framework.data.sources.unpaired.Published
 name: horse2zebra

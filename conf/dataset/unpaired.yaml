@@ -3,7 +3,7 @@
 defaults:
   - /schema/UnpairedSettings@_here_
   - _self_
-  - override /family@_global_.family: unpaired
+  - override /family@_global_.family: own_domains
 
 _target_: framework.data.sources.unpaired.Unpaired
 name: unpaired

@@ -1,5 +1,6 @@
 defaults:
   - /schema/CycleGANSettings@_here_
+  - optional /presets@_global_.presets: cyclegan # holds no setting; a task that extends this inherits it
   - _self_
 
 _target_: "framework.engines.{engine}.tasks.cyclegan.CycleGAN"

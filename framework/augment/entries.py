@@ -63,6 +63,10 @@ def normalising(entries: list[Any]) -> list[Any]:
     return [dict(entry) for entry in entries if _stage(entry) == Stage.NORMALIZE]
 
 
+def without(entries: list[Any], operation: type) -> list[Any]:
+    return [entry for entry in entries if _built_in(entry) is not operation]
+
+
 def starts_with_resize(entries: list[Any]) -> bool:
     return bool(entries) and _built_in(entries[0]) is operations.Resize
 

@@ -11,9 +11,9 @@ from framework.errors import UserError
 
 _DATASETS_OF = {  # a command that has no presets: the recipes whose datasets it takes
     "decode": ["seq2seq"],
-    "evaluate": ["classify", "cyclegan"],
+    "evaluate": ["classify", "cyclegan", "pix2pix"],
     "examples": ["classify"],
-    "pack": ["classify", "cyclegan"],
+    "pack": ["classify", "cyclegan", "pix2pix"],
 }
 
 

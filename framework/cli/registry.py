@@ -16,7 +16,7 @@ from framework.workloads.classification import CLASSIFY
 from framework.workloads.contrastive import PRETRAIN, SIMCLR
 from framework.workloads.inference.commands import EvaluateSettings, ExportSettings, PredictSettings
 from framework.workloads.sequences import SEQ2SEQ
-from framework.workloads.translation import CYCLEGAN
+from framework.workloads.translation import CYCLEGAN, PIX2PIX
 
 GROUPS = (
     *("augmentation", "dataset", "experiment", "family", "hardware"),
@@ -32,7 +32,7 @@ BASES = {
 # By path, because `pkg://conf` would find a `conf` package in the user's working directory.
 CONF_DIR = Path(__file__).resolve().parents[2] / "conf"
 
-TRAINING_RECIPES = dict((CLASSIFY, SIMCLR, CYCLEGAN, SEQ2SEQ, PRETRAIN))
+TRAINING_RECIPES = dict((CLASSIFY, SIMCLR, CYCLEGAN, PIX2PIX, SEQ2SEQ, PRETRAIN))
 SCHEMAS: dict[str, tuple[type, ...]] = TRAINING_RECIPES | {
     "decode": (DecodeCommandSettings, ProblemSettings, ModelSettings),
     "evaluate": (EvaluateSettings, ModelSettings, UnpairedSettings),

@@ -29,9 +29,9 @@ _ONLY = dict.fromkeys(("evaluate", "examples", "predict"), _INFERENCE) | {
     "export": _INFERENCE | {"hardware": ("auto", "cpu")},
 }
 _REFUSED_BY = {
-    ("dataset", "huggingface"): ("cyclegan",),
-    ("dataset", "tfds"): ("cyclegan",),
-    ("loader", "resident"): ("cyclegan", "seq2seq"),
+    ("dataset", "huggingface"): ("cyclegan", "pix2pix"),
+    ("dataset", "tfds"): ("cyclegan", "pix2pix"),
+    ("loader", "resident"): ("cyclegan", "pix2pix", "seq2seq"),
 }
 
 

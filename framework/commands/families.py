@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Any, Protocol
 
 from framework.architectures.transformer import TransformerArchitecture
-from framework.architectures.translator import CycleGANArchitecture
+from framework.architectures.translator import TranslatorArchitecture
 from framework.config.network import Architecture
 from framework.engine_api.engine import ExportSpec
 from framework.runs.weights import PortableWeights
@@ -33,7 +33,7 @@ class Family(Protocol):
 
 FAMILIES: dict[str, Family] = {
     Architecture.kind: encoders,
-    CycleGANArchitecture.kind: translation,
+    TranslatorArchitecture.kind: translation,
     TransformerArchitecture.kind: sequences,
 }
 

@@ -109,17 +109,20 @@ class UnpairedSettings(DatasetSettings):
     a_bands: list[int] | None = None  # likewise
     b_bands: list[int] | None = None
     aligned: bool = False  # evaluation images of the same name are each other's true translation
+    reverse: bool = False  # A and B trade places
+    side_by_side: bool | None = None  # paired: each file holds A and B; unset: if it looks so
 
 
 def check_unpaired(dataset: DatasetSettings) -> UnpairedSettings:
     """Refuse a `dataset` group that does not describe two domains."""
     if not isinstance(dataset, UnpairedSettings):
         raise UserError(
-            f"dataset={dataset.name} is one set of images, and CycleGAN needs two.\n"
-            "Use dataset=unpaired with dataset.path, or with dataset.a_path and dataset.b_path."
+            f"dataset={dataset.name} is one set of images, and a translation needs two.\n"
+            "Use dataset=unpaired (for pix2pix, dataset=paired) with dataset.path, or with "
+            "dataset.a_path and dataset.b_path."
         )
     check_fields(dataset, "dataset")
-    wanted = "false: unpaired images are read by random access"
+    wanted = "false: two domains are read by random access"
     require(not dataset.streaming, "dataset.streaming", "true", wanted)
     return dataset
 

@@ -12,6 +12,7 @@ import numpy as np
 from framework.config.dataset import DOMAINS, DatasetSettings, UnpairedSettings, check_unpaired
 from framework.data.images import read_header
 from framework.data.packs.source import original_of
+from framework.data.pairs import check_pairs, have_equal_names, in_pairs
 from framework.data.pixels.choosing import Readings
 from framework.data.source import Source, reading_of
 from framework.data.sources.file_record import Listed
@@ -24,11 +25,15 @@ from framework.data.sources.unpaired import DomainSettings, NoTrainingFolder
 from framework.data.spans import evenly_spaced
 from framework.data.split_record import SplitRecord
 from framework.data.splits import open_together
-from framework.errors import UserError, listed
+from framework.errors import UserError
 
 logger = logging.getLogger(__name__)
 
 _COLOUR_SAMPLES = 32
+_MAY_BE_PAIRS = (
+    "The evaluation images of A and B have equal names. If they are pairs, add "
+    "dataset.aligned=true for PSNR and SSIM"
+)
 
 
 @dataclass(frozen=True)
@@ -44,7 +49,11 @@ class Domains:
 
     def __post_init__(self) -> None:
         if self.eval and self.settings.aligned:
-            _check_aligned(*map(original_of, self.eval.values()))
+            check_pairs(self.eval, "dataset.aligned=true needs the evaluation images in pairs")
+
+    def paired(self) -> "Domains":
+        """Return the domains with each training image in the same row as its partner."""
+        return replace(self, train=in_pairs(self.train, self.skipped))
 
     def without(self, keys: Collection[int]) -> "Domains":
         """Return the domains without these lost files, and without their aligned partners."""
@@ -100,6 +109,8 @@ def open_domains(
         return Domains(train, {}, None, settings, skipped, record, understood, files)
     if settings.aligned and skipped:
         held_out = _complete_pairs(held_out, skipped)
+    elif not settings.aligned and have_equal_names(held_out):
+        understood.append(_MAY_BE_PAIRS)
     names = dict.fromkeys(str(each.eval_name) for each in splits.values())
     return Domains(
         train, held_out, " and ".join(names), settings, skipped, record, understood, files
@@ -159,16 +170,3 @@ def _complete_pairs(domains: dict[str, Source], skipped: dict[str, str]) -> dict
         return kept
 
     return {name: narrowed(source, whole) for name, source in domains.items()}
-
-
-def _check_aligned(a: Source, b: Source) -> None:
-    cause = f"A has {len(a)} and B has {len(b)}" if len(a) != len(b) else None
-    if isinstance(a, FileSource) and isinstance(b, FileSource):
-        names = [{file.name for file in source.files} for source in (a, b)]
-        if alone := sorted(names[0] ^ names[1]):
-            cause = f"only one domain has {listed(alone)}"
-    if cause:
-        raise UserError(
-            f"dataset.aligned=true needs the evaluation images in pairs, but {cause}.\n"
-            "Give both halves of each pair one name, or set dataset.aligned=false."
-        )

@@ -16,6 +16,7 @@ class Metric(NamedTuple):
 
 
 SCORED = ("eval/", "test/")  # how the keys of scores begin. A `test/` key mirrors an `eval/` key
+_WAYS = {"_a2b": ", A to B", "_b2a": ", B to A", "": ""}  # of a translation
 
 # Runs are ranked by the first of these that they have an interval for, or else by the first of all.
 _METRICS = {
@@ -31,14 +32,13 @@ _METRICS = {
     "eval/bleu": Metric("BLEU", "maximize"),
     "eval/exact_match": Metric("Exact match", "maximize", "percent"),
     "eval/chrf": Metric("chrF", "maximize"),
-    "eval/error_a2b": Metric("Error, A to B", "minimize"),
-    "eval/error_b2a": Metric("Error, B to A", "minimize"),
+    **{f"eval/psnr{end}": Metric(f"PSNR{way}", "maximize") for end, way in _WAYS.items()},
+    **{f"eval/ssim{end}": Metric(f"SSIM{way}", "maximize") for end, way in _WAYS.items()},
+    **{f"eval/error{end}": Metric(f"Error{way}", "minimize") for end, way in _WAYS.items()},
     "eval/cycle_error_a": Metric("Reconstruction error, A", "minimize", ranks=False),
     "eval/cycle_error_b": Metric("Reconstruction error, B", "minimize", ranks=False),
-    "eval/fid_a2b": Metric("FID, A to B", "minimize"),
-    "eval/fid_b2a": Metric("FID, B to A", "minimize"),
-    "eval/kid_a2b": Metric("KID, A to B", "minimize"),
-    "eval/kid_b2a": Metric("KID, B to A", "minimize"),
+    **{f"eval/fid{end}": Metric(f"FID{way}", "minimize") for end, way in _WAYS.items()},
+    **{f"eval/kid{end}": Metric(f"KID{way}", "minimize") for end, way in _WAYS.items()},
     "eval/linear_top1": Metric("Linear probe, top-1", "maximize", "percent"),
     "eval/linear_top5": Metric("Linear probe, top-5", "maximize", "percent"),
     "eval/mean_class_top1": Metric("Mean class accuracy", "maximize", "percent"),
@@ -55,8 +55,8 @@ _METRICS = {
     "eval/count_a": Metric("Examples evaluated, A", None, "count", constant=True),
     "eval/count_b": Metric("Examples evaluated, B", None, "count", constant=True),
     **{
-        f"eval/kid_{pair}{change}{bound}": Metric(f"KID, {way}{what}{which}", "minimize")
-        for pair, way in (("a2b", "A to B"), ("b2a", "B to A"))
+        f"eval/kid{end}{change}{bound}": Metric(f"KID{way}{what}{which}", "minimize")
+        for end, way in _WAYS.items()
         for change, what in (("", ""), ("_change", ", change"))
         for bound, which in (("", ""), ("_low", ", lower bound"), ("_high", ", upper bound"))
     },
@@ -80,6 +80,9 @@ _METRICS = {
     "train/discriminator_loss": Metric("Discriminator loss", "minimize"),
     "train/adversarial_a2b": Metric("Adversarial loss, A to B", "minimize"),
     "train/adversarial_b2a": Metric("Adversarial loss, B to A", "minimize"),
+    "train/reconstruction": Metric("L1 loss", "minimize"),
+    "train/patch_nce_a": Metric("PatchNCE loss, A", "minimize"),
+    "train/patch_nce_b": Metric("PatchNCE loss, B", "minimize"),
     "train/cycle_a": Metric("Cycle loss, A", "minimize"),
     "train/cycle_b": Metric("Cycle loss, B", "minimize"),
     "train/identity_a": Metric("Identity loss, A", "minimize"),

@@ -42,6 +42,9 @@ def summarise(metrics: Mapping[str, float], baselines: bool = False) -> list[Sco
             if key + ending in keys:
                 notes[key].append(f"{format_metric(key, metrics[key + ending])} {words}")
                 hidden.add(key + ending)
+        score, gap, rest = name.partition("_")
+        if f"{split}/{score}_a2b{gap}{rest}" in keys:  # CUT has its scores under both keys
+            hidden.add(key)
         few = metrics.get(f"{split}/classes", _FEWEST_CLASSES_FOR_TOP5) < _FEWEST_CLASSES_FOR_TOP5
         if name == "classes" or (few and name.endswith("top5")):
             hidden.add(key)

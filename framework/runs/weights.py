@@ -15,7 +15,7 @@ import safetensors
 import safetensors.numpy
 
 from framework.architectures.transformer import TransformerArchitecture
-from framework.architectures.translator import CycleGANArchitecture
+from framework.architectures.translator import TranslatorArchitecture
 from framework.config.bounds import Invalid, parse
 from framework.config.checks import check_checkpoint
 from framework.config.network import Architecture, ArchitectureSpec, stored_form
@@ -23,6 +23,7 @@ from framework.config.values import typed
 from framework.data.pixels.reading import PixelReading, stored_reading
 from framework.errors import UserError, check_format, listed
 from framework.files import read_json, write_bytes
+from framework.runs import official
 from framework.runs.checkpoints import DAMAGE, best_in, newest_first, read_checkpoint, step_of
 from framework.runs.locations import folder_of
 
@@ -30,7 +31,9 @@ WEIGHTS_FILE = "weights.safetensors"
 FORMAT = 1
 # safetensors writes several metadata keys in an order that varies, so there is only one.
 _METADATA_KEY = "tandem"
-_ARCHITECTURES = {x.kind: x for x in (Architecture, CycleGANArchitecture, TransformerArchitecture)}
+_ARCHITECTURES = {
+    x.kind: x for x in (Architecture, TranslatorArchitecture, TransformerArchitecture)
+}
 
 _log = logging.getLogger(__name__)
 
@@ -87,6 +90,8 @@ def read_weights(
     Nothing that the file names is imported, and nothing in the folder is changed.
     """
     path = Path(path_or_run_folder).expanduser()
+    if path.suffix == official.SUFFIX and path.is_file() and checkpoint is None:
+        return PortableWeights(*official.read_generators(path), (), origin=str(path))
     result = read_json(folder_of(path) / "result.json")
     if checkpoint is not None:
         path = _chosen(path, str(checkpoint), result)

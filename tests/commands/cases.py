@@ -7,7 +7,7 @@ import numpy as np
 from PIL import Image
 
 import framework
-from framework.architectures.translator import CycleGANArchitecture
+from framework.architectures.translator import TranslatorArchitecture
 from framework.config.network import Architecture, HeadSettings, ModelSettings
 from framework.engine_api.loading import load_engine
 from framework.runs.weights import PortableWeights, save_weights
@@ -36,7 +36,7 @@ def classifier(classes=3):
 def generators():
     """From grey to RGB, and back."""
     model = framework.compose("cyclegan", ["model.filters=4", "model.blocks=1"]).model
-    return CycleGANArchitecture(model, 32, 32, a_channels=1, b_channels=3)
+    return TranslatorArchitecture(model, 32, 32, a_channels=1, b_channels=3)
 
 
 def write_weights(folder, engine, architecture, preprocessing=PREPROCESSING, classes=CLASSES):

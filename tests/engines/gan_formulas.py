@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from framework.architectures.translator import CycleGANArchitecture, TranslatorSettings
+from framework.architectures.translator import TranslatorArchitecture, TranslatorSettings
 
-OFFICIAL = CycleGANArchitecture(TranslatorSettings(name="official"), 256, 256)
+OFFICIAL = TranslatorArchitecture(TranslatorSettings(name="official"), 256, 256)
 OFFICIAL_COUNTS = {"a2b": 11_378_179, "b2a": 11_378_179} | dict.fromkeys(
     ("discriminator_a", "discriminator_b"), 2_764_737
 )
@@ -40,7 +40,7 @@ def penalty(mode):
 def small(norm="instance", skip=False):
     model = TranslatorSettings(name="small", filters=3, blocks=2, norm=norm, skip=skip)
     model.discriminator_filters, model.discriminator_layers = 2, 2
-    return CycleGANArchitecture(model, *REAL.shape[1:3])
+    return TranslatorArchitecture(model, *REAL.shape[1:3])
 
 
 def scattered(weights):

@@ -11,7 +11,7 @@ template: |
   python -m recipes.check dataset=imagenet dataset.limit=10000   # a sample of each split
 
   == Settings (key=value) ==
-  recipe    classify, simclr, cyclegan, seq2seq or pretrain; unset: the first that fits the data
+  recipe    classify, simclr, cyclegan, pix2pix, seq2seq or pretrain; unset: the first that fits
   run_dir   the folder for this command's output
   Every setting of that recipe is taken too. Add --cfg job to list them.
 

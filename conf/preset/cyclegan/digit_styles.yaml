@@ -12,5 +12,3 @@ epochs: 6
 eval_every: 100
 optimizer:
   lr: 1e-3
-sweep:
-  metric: eval/error_a2b

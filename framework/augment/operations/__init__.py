@@ -6,6 +6,7 @@ Keys and parameters are arrays of one shape, with an entry for each view of each
 from framework.augment.operations.crops import (
     AreaCrop,
     CenterCrop,
+    NativeCrop,
     PixelCrop,
     Resize,
     SimclrCrop,

@@ -59,6 +59,19 @@ class CenterCrop(Resize):
 
 
 @dataclass(frozen=True, kw_only=True)
+class NativeCrop(Resize):
+    """A box of the view's own size, so that nothing is resampled unless the image is smaller."""
+
+    center: bool = False  # else anywhere
+
+    def draw(self, xp: ArrayNamespace, key: Array, height: Array, width: Array, size: Size) -> Box:
+        h, w = xp.minimum(height, xp.integers(size[0])), xp.minimum(width, xp.integers(size[1]))
+        if self.center:
+            return Box((height - h) // 2, (width - w) // 2, h, w)
+        return anywhere(xp, key, h, w, (height, width))
+
+
+@dataclass(frozen=True, kw_only=True)
 class PixelCrop(Resize):
     """Height and width each uniform in whole source pixels, for very small images."""
 

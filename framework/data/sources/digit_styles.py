@@ -18,15 +18,18 @@ class DigitStyles(Digits):
     Their training splits share no digit. Their validation splits are the same digits.
     """
 
+    shares_digits = False
+
     def read(self, split: str) -> ArraySource:
         domain = domain_of(self.settings)
-        if self.settings.folds and getattr(self.settings, "aligned", False):
+        is_aligned = getattr(self.settings, "aligned", False)
+        if self.settings.folds and is_aligned and not self.shares_digits:
             raise UserError(
                 "dataset.folds would score training digits, which have no true translation.\n"
                 "Add dataset.aligned=false."
             )
         digits = super().read(split)
-        if split == "train":
+        if split == "train" and not self.shares_digits:
             half = len(digits) // 2
             digits = digits.take(slice(half) if domain == "a" else slice(half, None))
         small = (Image.fromarray(image[..., 0]) for image in digits.images)
@@ -34,3 +37,9 @@ class DigitStyles(Digits):
         ground, ink = np.array(_GROUND_AND_INK[domain])
         images = np.rint(ground + cover[..., None] / 255 * (ink - ground)).astype(np.uint8)
         return ArraySource(images, digits.labels, digits.classes)
+
+
+class DigitPairs(DigitStyles):
+    """Every digit in both styles."""
+
+    shares_digits = True

@@ -8,7 +8,7 @@ from typing import Self
 import numpy as np
 
 from framework.augment.lazy_image import LazyImage
-from framework.data.fingerprints import content_digest, fingerprint_of, mixed_order
+from framework.data.fingerprints import combined, content_digest, fingerprint_of, mixed_order
 from framework.data.images import (
     decode_raster,
     open_image,
@@ -23,6 +23,7 @@ from framework.data.sources.digesting import UNKNOWN
 from framework.data.sources.filelist import FileList, Paths
 from framework.data.sources.stamps import changed, stamp_of
 from framework.data.targets import own_targets, strata_of
+from framework.errors import unreadable
 
 
 @dataclass(eq=False)
@@ -38,18 +39,23 @@ class FileSource:
     reading: PixelReading = PLAIN
     targets: np.ndarray | None = None  # see `targets_of`
     listed_targets: np.ndarray | None = None  # those of `listed`
+    half: int | None = None  # of each file, where two images lie side by side: 0 is the left
 
     @cached_property
     def fingerprint(self) -> str:
         if self.unskipped is not None:
             return self.unskipped.fingerprint
-        parts = [(self.listed or self.files).digests(), self.labels, self.classes]
+        parts = [self._digests(self.listed or self.files), self.labels, self.classes]
         return fingerprint_of(*(parts if self.targets is None else [*parts, own_targets(self)]))
 
     def digests(self) -> np.ndarray:
-        return self.files.digests()
+        return self._digests(self.files)
 
     keys = digests
+
+    def _digests(self, files: FileList) -> np.ndarray:
+        whole = files.digests()
+        return whole if self.half is None else combined(whole, np.array([self.half]))
 
     def __len__(self) -> int:
         return len(self.files)
@@ -60,7 +66,14 @@ class FileSource:
 
     def open(self, index: int) -> tuple[LazyImage, int]:
         image = open_image(self.read(index), self.name_of(index), self.reading)
+        if self.half is not None:
+            image = LazyImage.of(self._own_half(image.pixels(), index))
         return image, int(self.labels[index])
+
+    def _own_half(self, pixels: np.ndarray, index: int) -> np.ndarray:
+        if (width := pixels.shape[1]) % 2:
+            raise unreadable(self.name_of(index), f"its width of {width} has no two equal halves")
+        return np.ascontiguousarray(np.split(pixels, 2, axis=1)[self.half or 0])
 
     def read(self, index: int) -> bytes:
         """Return a row's encoded image, if it is still the one that was listed."""
@@ -73,7 +86,10 @@ class FileSource:
 
     def raster(self, index: int, plain_too: bool = True) -> Raster | None:
         decode = decode_raster if plain_too else raster_unless_plain
-        return decode(self.read(index), self.name_of(index))
+        raster = decode(self.read(index), self.name_of(index))
+        if raster is None or self.half is None:
+            return raster
+        return raster._replace(samples=self._own_half(raster.samples, index))
 
     def is_deep(self, index: int) -> bool:
         return read_header(self.name_of(index)).deep
@@ -98,8 +114,8 @@ class FileSource:
         own: np.ndarray = self.files.rows == (self.listed or self.files).rows
         return own
 
-    def storage(self) -> InFiles:
-        return InFiles(Paths(self.files), self.labels)
+    def storage(self) -> InFiles | None:
+        return InFiles(Paths(self.files), self.labels) if self.half is None else None
 
     def sample(self, count: int) -> Self:
         return self if count >= len(self) else self.take(slice(count))

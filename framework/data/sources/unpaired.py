@@ -7,7 +7,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import IO
 
-from framework.config.dataset import DatasetSettings, UnpairedSettings
+from framework.config.dataset import DOMAINS, DatasetSettings, UnpairedSettings
+from framework.config.values import applies_only
 from framework.data.download import Remote, download, extract
 from framework.data.sources.catalog import VALIDATION_NAMES, local_folder
 from framework.data.sources.files import FileSource
@@ -37,29 +38,38 @@ class DomainSettings(UnpairedSettings):
 
     domain: str = "a"
 
+    @property
+    def stored_as(self) -> str:
+        """Return the letter that the domain has in the data."""
+        return DOMAINS[DOMAINS.index(self.domain) - self.reverse]
+
 
 class NoTrainingFolder(UserError):
     """Only training needs one."""
 
 
 def domain_of(settings: DatasetSettings) -> str:
+    """Return the letter that the domain which is being opened has in the data."""
     if not isinstance(settings, DomainSettings):
         raise UserError(
-            f"dataset={settings.name} is two sets of images, for recipes.cyclegan.\n"
+            f"dataset={settings.name} is two sets of images, for image translation.\n"
             "For one of them, use dataset=folder with dataset.path=FOLDER."
         )
-    return settings.domain
+    return settings.stored_as
 
 
 class Unpaired(Folder):
     """One domain's part of trainA, trainB, testA and testB, or a folder of its own."""
 
     settings: DomainSettings
+    reads_halves = False
 
     def locate(self) -> tuple[Path | None, dict[str, Path]]:
         domain, settings = domain_of(self.settings), self.settings
+        if not self.reads_halves:
+            applies_only("dataset=paired", "dataset.side_by_side", settings.side_by_side)
         if settings.a_path is None and settings.b_path is None:
-            return self._within(self.shared_folder())
+            return self.within(self.shared_folder())
         if settings.path is not None or not (settings.a_path and settings.b_path):
             raise UserError(
                 "dataset.a_path and dataset.b_path go together, in place of dataset.path.\n"
@@ -93,22 +103,25 @@ class Unpaired(Folder):
     def wants_holdout(self, by_default: bool) -> bool:
         return super().wants_holdout("test" not in self.folders)
 
-    def _within(self, root: Path) -> tuple[Path, dict[str, Path]]:
+    def within(self, root: Path) -> tuple[Path, dict[str, Path]]:
+        """Return the domain's folder and those of its splits, given the folder of both."""
         folders = {}
         for split, names in _FOLDER_NAMES.items():
             if found := next(filter(None, (self._own(root / name) for name in names)), None):
                 folders[split] = found
+        if not folders and (own := self._own(f"{root}/")):
+            return own, {"train": own} | named_splits(own)
         if "train" not in folders and self.settings.train_split.partition("[")[0] == "train":
             raise NoTrainingFolder(
-                f"{root} has no folder train{self.settings.domain.upper()}.\n"
+                f"{root} has no folder train{self.settings.stored_as.upper()}.\n"
                 "Give a dataset.path that holds trainA and trainB, or name any two folders with "
                 "dataset.a_path and dataset.b_path."
             )
         return root, folders
 
-    def _own(self, stem: Path) -> Path | None:
+    def _own(self, stem: Path | str) -> Path | None:
         """Return this domain's folder, spelt like trainA, train_a or train/A."""
-        letters = (self.settings.domain.upper(), self.settings.domain)
+        letters = (self.settings.stored_as.upper(), self.settings.stored_as)
         places = (Path(f"{stem}{gap}{letter}") for gap in ("", "_", "/") for letter in letters)
         return next((place for place in places if place.is_dir()), None)
 

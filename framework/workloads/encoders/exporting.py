@@ -25,7 +25,7 @@ from framework.workloads.inference.source import is_self_supervised
 def prepare_export(
     settings: ExportSettings, weights: PortableWeights | None
 ) -> Callable[[], ExportSpec]:
-    applies_only("CycleGAN runs", "direction", settings.direction, "a2b")
+    applies_only("image translation", "direction", settings.direction)
     backbone = _backbone(weights) if settings.format == "backbone" else None
     return lambda: _exported(settings, weights, backbone)
 

@@ -23,7 +23,9 @@ _log = logging.getLogger(__name__)
 
 def predict(settings: PredictSettings, weights: PortableWeights | None) -> Path:
     for key in ("direction", "resize", "max_pixels"):
-        applies_only("CycleGAN runs", key, getattr(settings, key), getattr(PredictSettings, key))
+        applies_only(
+            "image translation", key, getattr(settings, key), getattr(PredictSettings, key)
+        )
     source = image_files(settings.input, settings.skip_broken, input_reading(settings, weights))
     suffix = Path(settings.output or "").suffix.lower()
     if settings.output and suffix not in (".csv", ".npz"):

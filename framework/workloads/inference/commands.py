@@ -8,7 +8,7 @@ from typing import Annotated
 from omegaconf import MISSING
 
 from framework.architectures.encoders import PUBLIC_MODELS
-from framework.architectures.translator import DIRECTIONS
+from framework.architectures.translator import Direction
 from framework.config.bounds import Count, LocalPath, OneOf, Positive
 from framework.config.values import check_choice, require
 from framework.errors import UserError
@@ -37,7 +37,8 @@ class ProbeSettings:
 class ExtractorSettings:
     """The network in whose features FID and KID compare images."""
 
-    library: Annotated[str, OneOf("inception", *PUBLIC_MODELS)] = "inception"
+    # random: the fixed network that scores training. Unset: that for pix2pix, and else inception.
+    library: Annotated[str, OneOf("inception", "random", *PUBLIC_MODELS)] | None = None
     name: str | None = None
 
 
@@ -50,7 +51,7 @@ class EvaluateSettings(OnDatasetSettings):
         super().check()
         library, name = self.extractor.library, self.extractor.name
         require(
-            (library == "inception") == (not name),
+            (library in PUBLIC_MODELS) == bool(name),
             "extractor.name",
             name,
             f"a model's name with extractor.library={' or '.join(PUBLIC_MODELS)}, and none without",
@@ -67,9 +68,9 @@ class PredictSettings(InferenceSettings):
     top_k: Count = 1  # classes in each row of the .csv
     probabilities: bool = False  # the .csv also has a column for every class
     explain: LocalPath | None = None  # a folder for a Grad-CAM heat map of each image
-    direction: Annotated[str, OneOf(*DIRECTIONS)] = "a2b"  # of a CycleGAN
-    resize: bool = False  # a CycleGAN translates at the size of training, and resizes back
-    max_pixels: Count = 2048 * 2048  # of an image that it translates at its own size
+    direction: Direction | None = None  # of a translation; unset: the first that the weights have
+    resize: bool = False  # translate at the size of training, and resize back
+    max_pixels: Count = 1024 * 1024  # a larger image is translated in tiles
 
     def check(self) -> None:
         super().check()
@@ -82,7 +83,7 @@ class ExportSettings(InferenceSettings):
     precision: Annotated[str, OneOf("auto", "float32")] = "auto"
     format: Annotated[str, OneOf(*ENGINE_OF_FORMAT)] = "onnx"
     output: LocalPath | None = None  # a file; for saved_model, a folder
-    direction: Annotated[str, OneOf(*DIRECTIONS)] = "a2b"  # which of a CycleGAN's generators
+    direction: Direction | None = None  # which generator; unset: the first
 
     def fill_in(self, given: Collection[str]) -> None:
         if "engine" not in given:

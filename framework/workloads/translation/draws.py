@@ -1,6 +1,6 @@
-"""What a GAN's step draws for each row: the pool's moves, and a gradient penalty's noise."""
+"""What a GAN's step draws for each row: the pool's moves, a penalty's noise, and CUT's patches."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -10,12 +10,12 @@ from framework.data.feed import Column, Feed
 from framework.rng import keys
 from framework.rng.namespace import Array, ArrayNamespace
 
-_POOL, _PENALTY = 2, 3  # the substreams of a domain's seed
+_POOL, _PENALTY, _PATCHES = 2, 3, 4  # the substreams of a domain's seed
 
 
 @dataclass(frozen=True)
 class GanDraws:
-    """The `RowDraws` of two domains' training feeds."""
+    """The `RowDraws` of the training feeds of those domains that have a discriminator."""
 
     feeds: Mapping[str, Feed]
     pool_size: int
@@ -44,6 +44,34 @@ class GanDraws:
             if self.penalty == "dragan":
                 columns[f"noise_{domain}"] = _noise(xp, key, feed.policy.shape)
         return columns
+
+
+@dataclass(frozen=True, kw_only=True)
+class PatchDraws(GanDraws):
+    """Adds CUT's positions in each feature map, and whether the generator gets a mirror image."""
+
+    areas: Sequence[int]  # the number of positions in each map
+    patches: int
+
+    def columns(self, rows: int) -> dict[str, Column]:
+        shapes = ((rows, min(self.patches, area)) for area in self.areas)
+        own = {f"patches_{index}": Column(shape, np.int64) for index, shape in enumerate(shapes)}
+        return super().columns(rows) | own | {"mirror": Column((rows,), np.bool_)}
+
+    def draw(self, xp: ArrayNamespace, place: Array, own: slice, stack: Array) -> dict[str, Array]:
+        """Draw one position from each of as many equal runs of the map, so that none repeats."""
+        columns, key = (
+            super().draw(xp, place, own, stack),
+            _keys(xp, self.feeds["b"], _PATCHES, place[own]),
+        )
+        for index, area in enumerate(self.areas):
+            count = min(self.patches, area)
+            edges = xp.integers((np.arange(count + 1) * area // count).tolist())
+            words = keys.words(xp, keys.fold(xp, key, index), count)
+            columns[f"patches_{index}"] = edges[..., :-1] + words % (
+                edges[..., 1:] - edges[..., :-1]
+            )
+        return columns | {"mirror": keys.uniforms(xp, key, 1)[..., 0] < 0.5}
 
 
 class Moves(NamedTuple):

@@ -1,8 +1,8 @@
-"""Putting a CycleGAN to use."""
+"""Putting a translation's generators to use."""
 
 from collections.abc import Callable
 
-from framework.architectures.translator import DIRECTIONS, CycleGANArchitecture
+from framework.architectures.translator import DIRECTIONS, TranslatorArchitecture
 from framework.augment.operations.photometric import LUMA_WEIGHTS
 from framework.config.values import require
 from framework.engine_api.engine import ExportSpec
@@ -37,9 +37,9 @@ if __name__ == "__main__":
 def prepare_export(
     settings: ExportSettings, weights: PortableWeights | None
 ) -> Callable[[], ExportSpec]:
-    assert weights and isinstance(weights.architecture, CycleGANArchitecture)
-    require(settings.format != "backbone", "format", "backbone", "another for a CycleGAN")
-    architecture, direction = weights.architecture, settings.direction
+    assert weights and isinstance(weights.architecture, TranslatorArchitecture)
+    require(settings.format != "backbone", "format", "backbone", "another for image translation")
+    architecture, direction = weights.architecture, weights.architecture.chosen(settings.direction)
     domain, model = DIRECTIONS[direction][0], architecture.model
     channels, reading = architecture.channels(domain), weights.reading(domain)
     notes = {

@@ -1,8 +1,6 @@
-"""`recipes.evaluate` for a CycleGAN: FID and KID both ways, beside the untranslated images'."""
+"""`recipes.evaluate` for image translation: every score, beside that of the untranslated images."""
 
 import logging
-from collections import defaultdict
-from collections.abc import Callable
 from contextlib import closing
 from functools import partial
 from pathlib import Path
@@ -12,17 +10,18 @@ import numpy as np
 from tqdm import tqdm
 
 from framework.architectures.pretrained import INCEPTION
-from framework.architectures.translator import DIRECTIONS, CycleGANArchitecture
+from framework.architectures.translator import TranslatorArchitecture
 from framework.arrays import Arrays
 from framework.config.dataset import DOMAINS, DatasetSettings
 from framework.config.values import require
 from framework.data.domains import open_held_out
 from framework.data.feed import Shard
 from framework.data.sources.arrays import ArraySource
-from framework.data.zipped import ZippedFeed
 from framework.engine_api.loading import load_engine
 from framework.errors import UserError
 from framework.evaluation import distances as formulas
+from framework.evaluation import random_features
+from framework.evaluation.findings import FINDINGS
 from framework.machine.cluster import cores_per_process
 from framework.runs.weights import PortableWeights
 from framework.workloads.encoders.model import extractor_model
@@ -31,7 +30,8 @@ from framework.workloads.inference.inputs import rows_of
 from framework.workloads.inference.run_data import Data, RunData
 from framework.workloads.inference.source import check_finite, title_of
 from framework.workloads.inference.unseen import open_unseen, tell
-from framework.workloads.translation.images import mean_errors, one_pass, policies, to_bytes
+from framework.workloads.translation import measures
+from framework.workloads.translation.images import one_pass, policies, to_bytes
 from framework.workloads.translation.translating import load_translator
 
 _log = logging.getLogger(__name__)
@@ -41,17 +41,22 @@ _FEW_FOR_FID = 2048
 
 
 class _Extractor(NamedTuple):
-    features: Callable[[np.ndarray], np.ndarray]  # of uint8 images [B,H,W,3]
+    features: measures.Features
     record: dict[str, Any]
 
 
 def evaluate(
     settings: EvaluateSettings, weights: PortableWeights | None, folder: Path
 ) -> tuple[dict[str, float], dict[str, Any]]:
-    assert weights and isinstance(weights.architecture, CycleGANArchitecture)
+    assert weights and isinstance(weights.architecture, TranslatorArchitecture)
     architecture = weights.architecture
-    wanted = "lightning, since the extractors need torch. It takes a run of either engine"
-    require(settings.engine == "lightning", "engine", settings.engine, wanted)
+    is_paired = not architecture.is_two_way and not architecture.projection
+    aligned = getattr(settings.dataset, "aligned", False)
+    library = settings.extractor.library or ("random" if is_paired and aligned else "inception")
+    wanted = "lightning, since that extractor needs torch. It takes a run of either engine"
+    require(
+        settings.engine == "lightning" or library == "random", "engine", settings.engine, wanted
+    )
     run = RunData(settings, settings.dataset, partial(_open, weights))
     tell(run, unseen := open_unseen(run))
     sources = {name: rows_of(unseen.data.eval[name], rows) for name, rows in unseen.kept.items()}
@@ -65,24 +70,28 @@ def evaluate(
     size = [architecture.height, architecture.width]
     rows = min(settings.batch_size, max(1, _BATCH_PIXELS // (size[0] * size[1])))
     feed = one_pass(sources, policies(architecture, operations, "preprocessing"), rows)
-    extractor = _extractor(settings)
-    found = _measure(feed, load_translator(settings, weights), extractor, settings)
-
-    metrics = _compare(found)
-    names = [f"cycle_error_{domain}" for domain in DOMAINS]
-    if getattr(run.dataset, "aligned", False):
-        names += [f"error_{way}{end}" for way in DIRECTIONS for end in ("", "_untranslated")]
-    metrics |= {f"eval/{name}": float(found[name].mean()) for name in names}
-    metrics |= {f"eval/count_{domain}": count for domain, count in counts.items()}
-    metrics["eval/count"] = sum(counts.values())
+    extractor, network = _extractor(settings, library), load_translator(settings, weights)
+    measure = partial(measures.measure, architecture, aligned=aligned, features=extractor.features)
+    threads = settings.hardware.threads or cores_per_process(1)
+    with closing(feed.batches(Shard(), threads, prefetch=1)) as batches:
+        parts = [
+            measure(_translated(settings, network, architecture, batch))
+            for batch in tqdm(batches, total=len(feed), delay=2, leave=False, disable=None)
+        ]
+    found = {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
+    metrics = measures.mean_scores(found, counts)
+    for source, target in architecture.routes.values():
+        features = measures.compared(found, counts, source, target, library == "random")
+        metrics |= _distances(source, target, *features)
     _log.info(
         "In the features of %s, on %s at %d x %d px:",
         *(extractor.record["name"], unseen.data.eval_name, *size),
     )
     if min(counts.values()) < _FEW_FOR_FID:
         _log.info("With so few images FID is biased upwards. Compare it only at equal counts.")
-    return metrics, {
-        "extractor": extractor.record | {"features": found["a"].shape[1]},
+    return measures.named(architecture, metrics), {
+        FINDINGS: measures.findings(architecture, metrics),
+        "extractor": extractor.record | {"features": found["features_a"].shape[1]},
         "resize": {"image_size": size, "operations": operations, "rounded_to": "8 bits, RGB"},
         **unseen.details(),
         "counts": counts,
@@ -100,59 +109,52 @@ def _open(weights: PortableWeights, dataset: DatasetSettings, data_dir: str) -> 
     return Data(str(domains.eval_name), domains.eval, lambda: domains.train)
 
 
-def _extractor(settings: EvaluateSettings) -> _Extractor:
-    library, name = settings.extractor.library, str(settings.extractor.name)
+def _extractor(settings: EvaluateSettings, library: str) -> _Extractor:
+    name = str(settings.extractor.name)
+    if library == "random":
+        own = {"library": library, "name": random_features.NAME}
+        return _Extractor(random_features.random_features, own)
     if library == "inception":
         resize = "TensorFlow 1's bilinear, without antialiasing"
         record = {"name": INCEPTION, "preprocessing": {"image_size": 299, "resize": resize}}
         inception = load_engine("lightning").inception(settings.hardware)
-        return _Extractor(inception, {"library": library} | record)
+        return _Extractor(lambda images: inception(to_bytes(images)), {"library": library} | record)
     model = extractor_model(library, name, settings.hardware)
 
     def features(images: np.ndarray) -> np.ndarray:
-        source = ArraySource(images, np.full(len(images), -1), ())
+        source = ArraySource(to_bytes(images), np.full(len(images), -1), ())
         return model.outputs(source, len(images))["features"]
 
     record = {"name": name, "preprocessing": model.preprocessing, "digest": model.digest}
     return _Extractor(features, {"library": library} | record)
 
 
-def _measure(
-    feed: ZippedFeed, network: Any, extractor: _Extractor, settings: EvaluateSettings
+def _translated(
+    settings: EvaluateSettings, network: Any, architecture: TranslatorArchitecture, batch: Arrays
 ) -> Arrays:
-    """Return each image's features under `a` or `b`, its translation's, and its errors."""
-    parts = defaultdict(list)
-    threads = settings.hardware.threads or cores_per_process(1)
-    with closing(feed.batches(Shard(), threads, prefetch=1)) as batches:
-        for batch in tqdm(batches, total=len(feed), delay=2, leave=False, disable=None):
-            for direction, (source, target) in DIRECTIONS.items():
-                real = batch[f"id_{source}"] >= 0
-                if not real.any():
-                    continue
-                images, others = batch[source][real], batch[target][real]
-                translated = network.translate(images, direction)
-                back = network.translate(translated, f"{target}2{source}")
-                check_finite(title_of(settings), f"images of {source.upper()}", translated, back)
-                parts[source].append(extractor.features(to_bytes(images)))
-                parts[direction].append(extractor.features(to_bytes(translated)))
-                parts[f"cycle_error_{source}"].append(mean_errors(back, images))
-                parts[f"error_{direction}"].append(mean_errors(translated, others))
-                parts[f"error_{direction}_untranslated"].append(mean_errors(images, others))
-    return {name: np.concatenate(each) for name, each in parts.items()}
+    """Return what a task's `infer` does."""
+    images = {domain: batch[domain] for domain in DOMAINS}
+    for direction, (source, target) in architecture.routes.items():
+        images[direction] = network.translate(batch[source], direction)
+        if architecture.is_two_way:
+            images[f"cycle_{source}"] = network.translate(images[direction], f"{target}2{source}")
+        check_finite(title_of(settings), f"images of {source.upper()}", *images.values())
+    return images
 
 
-def _compare(features: Arrays) -> dict[str, float]:
+def _distances(
+    source: str, target: str, made: np.ndarray, given: np.ndarray, real: np.ndarray
+) -> dict[str, float]:
     """Return FID and KID. An image is resampled with its translation, for a paired interval."""
-    counts = {d: formulas.resampled_counts(len(features[d]), i) for i, d in enumerate(DOMAINS)}
-    fid_before = formulas.frechet_distance(features["a"], features["b"])
-    before = formulas.kernel_distances(features["a"], features["b"], counts["a"], counts["b"])
-    metrics = {}
-    for direction, (source, target) in DIRECTIONS.items():
-        made, real = features[direction], features[target]
-        metrics[f"eval/fid_{direction}"] = formulas.frechet_distance(made, real)
-        metrics[f"eval/fid_{direction}_untranslated"] = fid_before
-        after = formulas.kernel_distances(made, real, counts[source], counts[target])
-        for end, values in (("", after), ("_untranslated", before), ("_change", after - before)):
-            keys = (f"eval/kid_{direction}{end}{part}" for part in ("", "_low", "_high"))
-            metrics |= dict(zip(keys, formulas.interval(values), strict=True))
+    direction = f"{source}2{target}"
+    sizes = ((len(made), DOMAINS.index(source)), (len(real), DOMAINS.index(target)))
+    counts = [formulas.resampled_counts(*each) for each in sizes]
+    after, before = (formulas.kernel_distances(x, real, *counts) for x in (made, given))
+    metrics = {
+        f"eval/fid_{direction}": formulas.frechet_distance(made, real),
+        f"eval/fid_{direction}_untranslated": formulas.frechet_distance(given, real),
+    }
+    for end, values in (("", after), ("_untranslated", before), ("_change", after - before)):
+        keys = (f"eval/kid_{direction}{end}{part}" for part in ("", "_low", "_high"))
+        metrics |= dict(zip(keys, formulas.interval(values), strict=True))
     return metrics

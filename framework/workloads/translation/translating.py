@@ -1,6 +1,7 @@
-"""`recipes.predict` for a CycleGAN: a folder of images in, and a folder of translations out."""
+"""`recipes.predict` for image translation: a folder of images in, and another out."""
 
 import logging
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
@@ -8,11 +9,10 @@ import numpy as np
 from PIL import Image
 from tqdm import tqdm
 
-from framework.architectures.translator import DIRECTIONS, CycleGANArchitecture
-from framework.augment.operations.photometric import LUMA_WEIGHTS
+from framework.architectures.translator import DIRECTIONS, TranslatorArchitecture
 from framework.config.values import applies_only
 from framework.data.image_writing import encode_image
-from framework.data.images import Header, decode_image, decode_raster, read_header
+from framework.data.images import decode_image, decode_raster, read_header
 from framework.data.pixels.raster import Raster, layers_of, pixels_of, stored_values, value_range
 from framework.data.pixels.reading import ValueRange
 from framework.data.sources.files import FileSource
@@ -25,35 +25,35 @@ from framework.workloads.inference.commands import PredictSettings
 from framework.workloads.inference.inputs import image_files, input_reading
 from framework.workloads.inference.settings import InferenceSettings
 from framework.workloads.inference.source import check_finite, digest_of, prediction_path, title_of
+from framework.workloads.translation.images import with_channels
+from framework.workloads.translation.tiles import translate_in_tiles, translate_whole
 
 _log = logging.getLogger(__name__)
-
-_LUMA = np.array(LUMA_WEIGHTS, np.float32)[:, None]
 
 
 def predict(settings: PredictSettings, weights: PortableWeights | None) -> Path:
     """Translate the images one at a time, so that none depends on the rest of a batch."""
-    assert weights and isinstance(weights.architecture, CycleGANArchitecture)
+    assert weights and isinstance(weights.architecture, TranslatorArchitecture)
     for key in ("top_k", "probabilities", "explain"):
         applies_only("classifiers", key, getattr(settings, key), getattr(PredictSettings, key))
-    name = f"{settings.direction}-resized" if settings.resize else settings.direction
-    output = prediction_path(settings, digest_of(weights), name)
-    reading = input_reading(settings, weights, DIRECTIONS[settings.direction][0])
     architecture = weights.architecture
+    direction = architecture.chosen(settings.direction)
+    name = f"{direction}-resized" if settings.resize else direction
+    output = prediction_path(settings, digest_of(weights), name)
+    reading = input_reading(settings, weights, DIRECTIONS[direction][0])
     source = image_files(settings.input, settings.skip_broken, reading)
     _check_output(settings, source, output)
     outputs = Outputs(settings, "translation", named=bool(settings.output))
-    headers = [_checked_header(settings, file.path) for file in source.files]
+    headers = [read_header(file.path) for file in source.files]
     network = load_translator(settings, weights)
     for index in tqdm(range(len(source)), unit=" images", delay=2, leave=False, disable=None):
         file = source.files[index]
         pixels, stored, limits = _read(source, index)
-        image = pixels / np.float32(np.iinfo(pixels.dtype).max)
-        if settings.resize:
-            image = _resized(image, architecture.height, architecture.width)
-        image = _translated(network, architecture, image, settings.direction)
-        check_finite(title_of(settings), file.path, image)
-        samples = stored_values(_resized(image, *pixels.shape[:2]), stored.samples.dtype, limits)
+        bands = []
+        for band in _translated(settings, network, architecture, pixels):
+            check_finite(title_of(settings), file.path, band)
+            bands.append(stored_values((band + 1) / 2, stored.samples.dtype, limits))
+        samples = np.concatenate(bands)
         content = encode_image(stored._replace(samples=samples), headers[index].format)
         _write(settings, outputs, output / file.name, content)
     _log.info("Wrote %d image(s) to:", len(source))
@@ -81,17 +81,26 @@ def load_translator(settings: InferenceSettings, weights: PortableWeights) -> An
 
 
 def _translated(
-    network: Any, architecture: CycleGANArchitecture, image: np.ndarray, direction: str
-) -> np.ndarray:
-    """Translate an image from 0 to 1, padded by reflection to a size that the generator keeps."""
-    height, width, found = image.shape
-    wanted = architecture.channels(DIRECTIONS[direction][0])
-    if found != wanted:
-        image = image @ _LUMA if wanted == 1 else np.repeat(image, 3, axis=-1)
-    model = architecture.model
-    extra = [max(-n % model.side_multiple, model.smallest_side - n) for n in (height, width)]
-    padded = np.pad(image, [(0, extra[0]), (0, extra[1]), (0, 0)], "symmetric")
-    return (network.translate(padded[None] * 2 - 1, direction)[0, :height, :width] + 1) / 2
+    settings: PredictSettings,
+    network: Any,
+    architecture: TranslatorArchitecture,
+    pixels: np.ndarray,
+) -> Iterator[np.ndarray]:
+    """Yield an image's translation from -1 to 1, in bands of rows."""
+    direction, (height, width, _) = architecture.chosen(settings.direction), pixels.shape
+    generator = network, architecture.model, direction
+
+    def prepare(stored: np.ndarray) -> np.ndarray:
+        unit = stored / np.float32(np.iinfo(stored.dtype).max)
+        return with_channels(unit, architecture.channels(DIRECTIONS[direction][0])) * 2 - 1
+
+    if settings.resize:
+        small = _resized(prepare(pixels), architecture.height, architecture.width)
+        yield _resized(translate_whole(*generator, small), height, width)
+    elif height * width <= settings.max_pixels:
+        yield translate_whole(*generator, prepare(pixels))
+    else:
+        yield from translate_in_tiles(*generator, pixels, prepare, settings.max_pixels)
 
 
 def _resized(image: np.ndarray, height: int, width: int) -> np.ndarray:
@@ -99,25 +108,13 @@ def _resized(image: np.ndarray, height: int, width: int) -> np.ndarray:
         return image
     planes = (Image.fromarray(plane) for plane in np.moveaxis(image, -1, 0).astype(np.float32))
     resized = [plane.resize((width, height), Image.Resampling.BICUBIC) for plane in planes]
-    return np.moveaxis(np.array(resized), 0, -1).clip(0, 1)
-
-
-def _checked_header(settings: PredictSettings, path: str) -> Header:
-    header = read_header(path)
-    width, height = header.size
-    if width * height > settings.max_pixels and not settings.resize:
-        raise UserError(
-            f"{path} has {width} x {height} pixels, more than max_pixels={settings.max_pixels}.\n"
-            "Add resize=true to translate it at the size of training, or, with about 1 kB of "
-            f"memory for each pixel, max_pixels={width * height}."
-        )
-    return header
+    return np.moveaxis(np.array(resized), 0, -1).clip(-1, 1)
 
 
 def _check_output(settings: PredictSettings, source: FileSource, output: Path) -> None:
     if output.is_file() or (not output.exists() and output.suffix.lower() in (".csv", ".npz")):
         raise UserError(
-            f"output={output} names a file, but a CycleGAN writes images.\nGive a folder."
+            f"output={output} names a file, but a translation writes images.\nGive a folder."
         )
     originals = {Path(file.path).resolve() for file in source.files}
     targets = ((output / file.name).resolve() for file in source.files)

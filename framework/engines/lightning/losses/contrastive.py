@@ -1,4 +1,4 @@
-"""The contrastive losses of SimCLR, MoCo v3 and SupCon."""
+"""The contrastive losses of SimCLR, MoCo v3, SupCon and CUT."""
 
 import torch
 from torch import Tensor
@@ -75,3 +75,10 @@ def supcon_loss(z_n2D: Tensor, labels_n: Tensor, temperature: float) -> Tensor:
 def _global_rows(x: Tensor) -> Tensor:
     """Return where this replica's rows lie among those of all replicas."""
     return torch.arange(len(x), device=x.device) + replica_index() * len(x)
+
+
+@full_precision
+def patch_nce(queries: Tensor, keys: Tensor, temperature: float) -> Tensor:
+    """Return CUT's loss: each patch [B,P,D] picks its own among the keys of its image."""
+    logits = unit(queries) @ unit(keys.detach()).mT / temperature
+    return -logits.log_softmax(2).diagonal(dim1=1, dim2=2).mean()

@@ -1,15 +1,21 @@
-"""CycleGAN's ResNet generators and PatchGAN discriminators."""
+"""The generators and PatchGAN discriminators of CycleGAN, CUT and pix2pix."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Collection, Iterator
+from contextlib import ExitStack
 from functools import partial
 
 import numpy as np
 import torch
 from torch import Tensor, nn
+from torch.nn import functional
 
 from framework.architectures import translator
 from framework.architectures.resnet import NORM_EPSILON
-from framework.architectures.translator import CycleGANArchitecture, TranslatorSettings, UnitLayout
+from framework.architectures.translator import (
+    TranslatorArchitecture,
+    TranslatorSettings,
+    UnitLayout,
+)
 from framework.config.values import check_choice
 from framework.engines.lightning.distributed import replica_count
 from framework.engines.lightning.models.norm import BatchNorm
@@ -54,7 +60,9 @@ class Unit(nn.Module):
         sizes = (layout.inputs, layout.outputs, layout.kernel, layout.stride, layout.padding)
         self.conv: nn.Conv2d | nn.ConvTranspose2d
         if layout.transposed:
-            self.conv = nn.ConvTranspose2d(*sizes, output_padding=1, bias=layout.bias)
+            self.conv = nn.ConvTranspose2d(
+                *sizes, output_padding=layout.kernel % 2, bias=layout.bias
+            )
         else:
             self.conv = nn.Conv2d(
                 *sizes, bias=layout.bias, padding_mode="reflect" if layout.reflect else "zeros"
@@ -64,9 +72,13 @@ class Unit(nn.Module):
             nn.init.zeros_(self.conv.bias)
         self.norm = _NORMS[layout.norm](layout.outputs)
         self.activation = _ACTIVATIONS[layout.activation]()
+        self.dropout = nn.Dropout(layout.dropout) if layout.dropout else nn.Identity()
 
     def forward(self, x: Tensor) -> Tensor:
-        return self.activation(self.norm(self.conv(x)))
+        return self.finish(self.conv(x))
+
+    def finish(self, convolved: Tensor) -> Tensor:
+        return self.dropout(self.activation(self.norm(convolved)))
 
 
 def _sequential(layouts: list[UnitLayout]) -> nn.Sequential:
@@ -79,17 +91,55 @@ class Generator(nn.Module):
     def __init__(self, model: TranslatorSettings, inputs: int, outputs: int) -> None:
         super().__init__()
         layout = translator.generator_layout(model, inputs, outputs)
-        self.skip = model.skip
+        self.skip, self.is_unet = model.skip, model.generator == "unet"
         self.down = _sequential(layout.down)
         self.blocks = nn.ModuleList(map(_sequential, layout.blocks))
         self.up = _sequential(layout.up)
 
     def forward(self, images: Tensor) -> Tensor:
-        x = self.down(images)
+        x, earlier = images, []
+        for index, unit in enumerate(self.down):
+            earlier += [x.relu()] if self.is_unet and index else []
+            x = unit(x)
         for block in self.blocks:
             x = x + block(x)
-        x = self.up(x)
-        return torch.tanh(x + torch.atanh(translator.SKIP_SCALE * images) if self.skip else x)
+        for unit in self.up:
+            x = torch.cat([earlier.pop(), unit(x)], 1) if earlier else unit(x)
+        if self.skip:
+            x = x + torch.atanh(translator.SKIP_SCALE * with_channels(images, x.shape[1]))
+        return torch.tanh(x)
+
+    def features(self, images: Tensor, stages: Collection[int]) -> list[Tensor]:
+        """Return the maps of these stages of a `Tap`, and compute no later one."""
+        maps = zip(range(max(stages) + 1), self._stages(images), strict=False)
+        return [x for stage, x in maps if stage in stages]
+
+    def _stages(self, x: Tensor) -> Iterator[Tensor]:
+        yield x
+        for unit in self.down:
+            assert isinstance(unit, Unit)
+            yield (x := unit.conv(x))
+            x = unit.finish(x)
+        for block in self.blocks:
+            yield (x := x + block(x))
+
+
+def with_channels(images: Tensor, channels: int) -> Tensor:
+    """Repeat grey, or average the colours."""
+    if images.shape[1] == channels:
+        return images
+    return images.mean(1, keepdim=True).expand(-1, channels, -1, -1)
+
+
+class Head(nn.Module):
+    """CUT's MLP, from [B,inputs,H,W] to [B,width,H,W]."""
+
+    def __init__(self, inputs: int, width: int) -> None:
+        super().__init__()
+        self.units = _sequential(translator.head_layout(inputs, width))
+
+    def forward(self, x: Tensor) -> Tensor:
+        return self.units(x)
 
 
 class Discriminator(nn.Module):
@@ -106,32 +156,51 @@ class Discriminator(nn.Module):
 class Translator(nn.Module):
     """Calling it translates. `discriminator_a` tells real images of domain A from fakes."""
 
-    def __init__(self, architecture: CycleGANArchitecture) -> None:
+    def __init__(self, architecture: TranslatorArchitecture) -> None:
         super().__init__()
-        model, a, b = architecture.model, architecture.a_channels, architecture.b_channels
+        model, channels = architecture.model, architecture.channels
         generator = locate(model._target_, "model._target_", "lightning")
-        self.a2b, self.b2a = generator(model, a, b), generator(model, b, a)
-        self.discriminator_a = Discriminator(model, a)
-        self.discriminator_b = Discriminator(model, b)
+        self.directions = tuple(architecture.directions)
+        for direction, domains in architecture.routes.items():
+            setattr(self, direction, generator(model, *map(channels, domains)))
+        for domain, inputs in architecture.judged.items():
+            setattr(self, f"discriminator_{domain}", Discriminator(model, inputs))
+        if width := architecture.projection:
+            self.heads = nn.ModuleList(
+                Head(tap.channels, width) for tap in translator.taps(model, channels("a"))
+            )
 
     def forward(self, images: Tensor, direction: str = "a2b") -> Tensor:
-        check_choice("direction", direction, tuple(translator.DIRECTIONS))
+        check_choice("direction", direction, self.directions)
         return getattr(self, direction)(images)
 
-    def translate(self, images: np.ndarray, direction: str) -> np.ndarray:
-        """Translate channels-last arrays, in evaluation mode."""
-        weight, training = next(self.parameters()), self.training
-        self.eval()
-        try:
-            with torch.no_grad():
-                x = torch.tensor(images).to(weight).movedim(-1, 1).contiguous()
-                return self(x, direction).movedim(1, -1).cpu().numpy()
-        finally:
-            self.train(training)
+    def translate(
+        self, images: np.ndarray, direction: str, statistics: dict | None = None
+    ) -> np.ndarray:
+        """Translate channels-last arrays, in evaluation mode.
+
+        Instance norms use any `statistics`. An empty dict gets those of these images together.
+        """
+        weight = next(self.parameters())
+        with ExitStack() as stack, torch.no_grad():
+            stack.callback(self.train, self.training)
+            for module in self.eval().modules():
+                if statistics is not None and isinstance(module, nn.InstanceNorm2d):
+                    vars(module)["forward"] = partial(_normalise_alike, module, statistics)
+                    stack.callback(vars(module).pop, "forward")
+            x = torch.tensor(images).to(weight).movedim(-1, 1).contiguous()
+            return self(x, direction).movedim(1, -1).cpu().numpy()
+
+
+def _normalise_alike(norm: nn.InstanceNorm2d, statistics: dict, x: Tensor) -> Tensor:
+    if norm not in statistics:
+        statistics[norm] = torch.var_mean(x, (0, 2, 3), correction=0)
+    variance, mean = statistics[norm]
+    return functional.batch_norm(x, mean, variance, norm.weight, norm.bias, eps=norm.eps)
 
 
 def build_network(
-    architecture: CycleGANArchitecture, seed: int, precision: str = "float32"
+    architecture: TranslatorArchitecture, seed: int, precision: str = "float32"
 ) -> Translator:
-    """Build all four networks, with weights that depend on `seed` alone."""
+    """Build all the networks, with weights that depend on `seed` alone."""
     return built(lambda: Translator(architecture), seed, precision)

@@ -1,4 +1,4 @@
-"""The contrastive losses of SimCLR, MoCo v3 and SupCon."""
+"""The contrastive losses of SimCLR, MoCo v3, SupCon and CUT."""
 
 import tensorflow as tf
 
@@ -82,3 +82,11 @@ def _global_rows(x: tf.Tensor) -> tf.Tensor:
     """Return where this replica's rows lie among those of all replicas."""
     rows = tf.shape(x)[0]
     return tf.range(rows) + replica_index() * rows
+
+
+def patch_nce(queries: tf.Tensor, keys: tf.Tensor, temperature: float) -> tf.Tensor:
+    """Return CUT's loss: each patch [B,P,D] picks its own among the keys of its image."""
+    queries, keys = unit(queries), unit(tf.stop_gradient(keys))
+    logits = tf.matmul(queries, keys, transpose_b=True) / temperature
+    own = tf.reduce_sum(queries * keys, axis=2) / temperature
+    return tf.reduce_mean(tf.reduce_logsumexp(logits, axis=2) - own)

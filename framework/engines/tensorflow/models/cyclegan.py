@@ -1,16 +1,26 @@
-"""CycleGAN's ResNet generators and PatchGAN discriminators."""
+"""The generators and PatchGAN discriminators of CycleGAN, CUT and pix2pix."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Collection, Iterator
 
 import keras
 import numpy as np
 import tensorflow as tf
 
 from framework.architectures import translator
-from framework.architectures.translator import CycleGANArchitecture, TranslatorSettings, UnitLayout
+from framework.architectures.translator import (
+    TranslatorArchitecture,
+    TranslatorSettings,
+    UnitLayout,
+)
 from framework.config.values import check_choice
+from framework.engines.tensorflow.models.attention import dropout
 from framework.engines.tensorflow.models.layers import BuiltLayer
-from framework.engines.tensorflow.models.norm import BatchNorm, InstanceNorm, LayerNorm
+from framework.engines.tensorflow.models.norm import (
+    BatchNorm,
+    InstanceNorm,
+    LayerNorm,
+    normalising_alike,
+)
 from framework.engines.tensorflow.models.seeding import seeded
 from framework.targets import locate
 
@@ -56,12 +66,16 @@ class Unit(BuiltLayer):
         norm = _NORMS.get(layout.norm)
         self.norm = norm(layout.outputs) if norm else None
         self.activation = layout.activation
+        self.dropout = dropout(layout.dropout) if layout.dropout else None
 
     def call(self, x: tf.Tensor, training: bool = False) -> tf.Tensor:
-        x = self.conv(x)
+        return self.finish(self.conv(x), training)
+
+    def finish(self, x: tf.Tensor, training: bool) -> tf.Tensor:
         if self.norm is not None:
             x = self.norm(x, training=training)
-        return _ACTIVATIONS[self.activation](x)
+        x = _ACTIVATIONS[self.activation](x)
+        return x if self.dropout is None else self.dropout(x, training=training)
 
 
 def _sequential(units: list[Unit], x: tf.Tensor, training: bool) -> tf.Tensor:
@@ -78,17 +92,56 @@ class Generator(BuiltLayer):
     ) -> None:
         super().__init__(dtype)
         layout = translator.generator_layout(model, inputs, outputs)
-        self.skip = model.skip
+        self.skip, self.is_unet = model.skip, model.generator == "unet"
+        self.output_channels = outputs
         self.down = [Unit(each) for each in layout.down]
         self.blocks = [[Unit(each) for each in block] for block in layout.blocks]
         self.up = [Unit(each) for each in layout.up]
 
     def call(self, images: tf.Tensor, training: bool = False) -> tf.Tensor:
-        x = _sequential(self.down, images, training)
+        x, earlier = images, []
+        for index, unit in enumerate(self.down):
+            earlier += [tf.nn.relu(x)] if self.is_unet and index else []
+            x = unit(x, training=training)
         for block in self.blocks:
             x += _sequential(block, x, training)
-        x = _sequential(self.up, x, training)
-        return tf.tanh(x + tf.atanh(translator.SKIP_SCALE * images) if self.skip else x)
+        for unit in self.up:
+            x = unit(x, training=training)
+            x = tf.concat([earlier.pop(), x], 3) if earlier else x
+        if self.skip:
+            x += tf.atanh(translator.SKIP_SCALE * with_channels(images, self.output_channels))
+        return tf.tanh(x)
+
+    def features(self, images: tf.Tensor, stages: Collection[int]) -> list[tf.Tensor]:
+        """Return the maps of these stages of a `Tap`, as in training, and compute no later one."""
+        maps = zip(range(max(stages) + 1), self._stages(images), strict=False)
+        return [x for stage, x in maps if stage in stages]
+
+    def _stages(self, x: tf.Tensor) -> Iterator[tf.Tensor]:
+        yield x
+        for unit in self.down:
+            yield (x := unit.conv(x))
+            x = unit.finish(x, training=True)
+        for block in self.blocks:
+            yield (x := x + _sequential(block, x, training=True))
+
+
+def with_channels(images: tf.Tensor, channels: int) -> tf.Tensor:
+    """Repeat grey, or average the colours."""
+    if images.shape[3] == channels:
+        return images
+    return tf.tile(tf.reduce_mean(images, 3, keepdims=True), [1, 1, 1, channels])
+
+
+class Head(BuiltLayer):
+    """CUT's MLP, from [B,H,W,inputs] to [B,H,W,width]."""
+
+    def __init__(self, inputs: int, width: int) -> None:
+        super().__init__()
+        self.units = [Unit(each) for each in translator.head_layout(inputs, width)]
+
+    def call(self, x: tf.Tensor) -> tf.Tensor:
+        return _sequential(self.units, x, training=True)
 
 
 class Discriminator(BuiltLayer):
@@ -105,32 +158,42 @@ class Discriminator(BuiltLayer):
 class Translator(keras.Model):
     """Calling it translates. `discriminator_a` tells real images of domain A from fakes."""
 
-    def __init__(self, architecture: CycleGANArchitecture) -> None:
+    def __init__(self, architecture: TranslatorArchitecture) -> None:
         super().__init__()
-        model, a, b = architecture.model, architecture.a_channels, architecture.b_channels
+        model, channels = architecture.model, architecture.channels
         generator = locate(model._target_, "model._target_", "tensorflow")
-        policy = self.dtype_policy.name
-        self.a2b, self.b2a = generator(model, a, b, policy), generator(model, b, a, policy)
-        for each, channels in ((self.a2b, a), (self.b2a, b)):
-            if not each.built:
-                each(keras.Input((architecture.height, architecture.width, channels)))
-        self.discriminator_a = Discriminator(model, a)
-        self.discriminator_b = Discriminator(model, b)
+        self.directions = tuple(architecture.directions)
+        for direction, (source, target) in architecture.routes.items():
+            made = generator(model, channels(source), channels(target), self.dtype_policy.name)
+            setattr(self, direction, made)
+        for direction, (source, _) in architecture.routes.items():
+            if not (each := getattr(self, direction)).built:
+                each(keras.Input((architecture.height, architecture.width, channels(source))))
+        for domain, inputs in architecture.judged.items():
+            setattr(self, f"discriminator_{domain}", Discriminator(model, inputs))
+        if width := architecture.projection:
+            self.heads = [Head(x.channels, width) for x in translator.taps(model, channels("a"))]
         self.built = True
 
     def call(self, images: tf.Tensor, direction: str = "a2b", training: bool = False) -> tf.Tensor:
-        check_choice("direction", direction, tuple(translator.DIRECTIONS))
+        check_choice("direction", direction, self.directions)
         return getattr(self, direction)(images, training=training)
 
-    def translate(self, images: np.ndarray, direction: str) -> np.ndarray:
-        """Translate arrays, in evaluation mode."""
-        translated = self(tf.constant(images), direction=direction, training=False)
+    def translate(
+        self, images: np.ndarray, direction: str, statistics: dict | None = None
+    ) -> np.ndarray:
+        """Translate arrays, in evaluation mode.
+
+        Instance norms use any `statistics`. An empty dict gets those of these images together.
+        """
+        with normalising_alike(statistics):
+            translated = self(tf.constant(images), direction=direction, training=False)
         return tf.cast(translated, self.variable_dtype).numpy()
 
 
 def build_network(
-    architecture: CycleGANArchitecture, seed: int, precision: str = "float32"
+    architecture: TranslatorArchitecture, seed: int, precision: str = "float32"
 ) -> Translator:
-    """Build all four networks in the caller's strategy scope. `seed` alone decides the weights."""
+    """Build all the networks in the caller's strategy scope. `seed` alone decides the weights."""
     with seeded(seed, precision):
         return Translator(architecture)

@@ -1,6 +1,8 @@
 """Normalisation layers by torch's formulas. Batch normalisation can span all replicas."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
 
 import tensorflow as tf
 
@@ -9,6 +11,8 @@ from framework.engines.tensorflow.distributed import replica_count, replica_mean
 from framework.engines.tensorflow.models.layers import BuiltLayer
 
 _Triple = tuple[tf.Tensor, tf.Tensor, tf.Tensor]
+
+_statistics: ContextVar[dict | None] = ContextVar("statistics", default=None)
 
 
 class BatchNorm(BuiltLayer):
@@ -145,7 +149,23 @@ class InstanceNorm(BuiltLayer):
         super().__init__()
 
     def call(self, x: tf.Tensor, training: bool = False) -> tf.Tensor:
-        return tf.cast(_standardise(tf.cast(x, self.variable_dtype), [1, 2], NORM_EPSILON), x.dtype)
+        wide = tf.cast(x, self.variable_dtype)
+        if (statistics := _statistics.get()) is None:
+            return tf.cast(_standardise(wide, [1, 2], NORM_EPSILON), x.dtype)
+        if id(self) not in statistics:
+            statistics[id(self)] = tf.nn.moments(wide, [0, 1, 2])
+        mean, variance = statistics[id(self)]
+        return tf.cast((wide - mean) * tf.math.rsqrt(variance + NORM_EPSILON), x.dtype)
+
+
+@contextmanager
+def normalising_alike(statistics: dict | None) -> Iterator[None]:
+    """Make each `InstanceNorm` use these. One that has none there adds those of its whole batch."""
+    token = _statistics.set(statistics)
+    try:
+        yield
+    finally:
+        _statistics.reset(token)
 
 
 def _standardise(x: tf.Tensor, axes: list[int], epsilon: float) -> tf.Tensor:

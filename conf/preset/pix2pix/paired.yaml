@@ -1,0 +1,16 @@
+# @package _global_
+# Your own pairs, on a CPU too. Our own choice, not a published recipe.
+defaults:
+  - /model: unet_small
+  - /augmentation: native_crops
+  - /optimizer: adam_gan
+  - _self_
+
+batch_size: 8
+epochs: 40
+min_steps: 3000
+log_every: 20
+optimizer:
+  lr: 1e-3
+task:
+  train_size: 64
