@@ -31,6 +31,13 @@ def write_folders(root, counts, suffix=".png", **kind):
 
 
 def on_folder(root, *overrides):
-    small = ("model=cyclegan_tiny", *NETWORKS, "image_size=8", "batch_size=2", "hardware=cpu")
+    small = (
+        "family=unpaired",
+        "model=cyclegan_tiny",
+        *NETWORKS,
+        "image_size=8",
+        "batch_size=2",
+        "hardware=cpu",
+    )
     data = ("dataset=unpaired", *([f"dataset.path={root}"] if root else []))
     return framework.compose("cyclegan", [*data, *small, *overrides])

@@ -15,6 +15,7 @@ NORMS = ("instance", "batch", "layer", "none")
 
 LEAK = 0.2
 SKIP_SCALE = 0.99  # of an image before the inverse of tanh, which is infinite for black and white
+RIM = 8  # statistics from patches leave out 1 / RIM of each edge, which the padding has touched
 _WIDEST = 8  # the widest layer of a discriminator or a U-Net, as a multiple of its first
 _BRANCH_GAIN = 0.1  # of a layer that ends a block or a network, where no norm follows
 
@@ -213,10 +214,8 @@ def taps(model: TranslatorSettings, inputs: int) -> list[Tap]:
 
 def head_layout(inputs: int, width: int) -> list[UnitLayout]:
     """Return CUT's MLP, which takes each position by itself."""
-    return [
-        UnitLayout(inputs, width, 1, "none", "relu"),
-        UnitLayout(width, width, 1, "none", "none"),
-    ]
+    layers = ((inputs, "relu"), (width, "none"))
+    return [UnitLayout(size, width, 1, "none", x, std=(2 / size) ** 0.5) for size, x in layers]
 
 
 def _widths(first: int, count: int) -> list[int]:

@@ -19,6 +19,7 @@ from framework.data.images import EXTENSIONS, decode_image
 from framework.errors import UserError
 from framework.runs.weights import read_weights
 from framework.workloads.translation import scores as distances
+from framework.workloads.translation.images import to_bytes
 from tests.launching import result
 from tests.unpaired import noise, on_folder, save, write_folders
 
@@ -34,7 +35,12 @@ def runs(tmp_path_factory):
     for name, chosen in {
         "same": ("model.skip=true", "steps=0"),
         "grey": ("dataset.b_channels=1", "steps=0"),
-        "trained": ("steps=3", "optimizer.lr=0.02", "dataset.aligned=true"),
+        "trained": (
+            "steps=3",
+            "optimizer.average_decay=null",
+            "optimizer.lr=0.02",
+            "dataset.aligned=true",
+        ),
     }.items():
         framework.run(on_folder(data, *chosen, f"run_dir={root / name}"))
     return root
@@ -139,10 +145,12 @@ def test_a_direction_is_its_generator(runs, tmp_path, direction, mode):
     np.testing.assert_allclose(pixels(out / "0.png"), expected, atol=0.51)
 
 
-def test_a_large_image_is_refused_unless_it_is_resized(runs, tmp_path):
+def test_a_large_image_is_tiled_unless_it_is_resized(runs, tmp_path):
     save(path := tmp_path / "big.png", noise(0, 31, 40))
-    with pytest.raises(UserError, match=r"big\.png.*max_pixels=1000"):
-        translated(runs / "same", path, tmp_path / "out", "max_pixels=1000")
+    save(wide := tmp_path / "wide.png", noise(0, 201, 300))
+    assert_unchanged(
+        wide, translated(runs / "same", wide, tmp_path / "w", "max_pixels=9") / wide.name
+    )
     out = translated(runs / "same", path, tmp_path / "out", "max_pixels=1000", "resize=true")
     expected = np.asarray(Image.open(path).resize((8, 8)).resize((40, 31)))
     np.testing.assert_allclose(pixels(out / "big.png"), expected.astype(float), atol=3)
@@ -183,8 +191,8 @@ def test_the_distances_are_torchmetrics_on_the_files_that_predict_writes(
     def of_folder(folder):
         return torch.tensor(features(np.stack([pixels(path) for path in folder.iterdir()])))
 
-    extractor = distances._Extractor(features, {"name": "four means"})
-    monkeypatch.setattr(distances, "_extractor", lambda settings: extractor)
+    extractor = distances._Extractor(lambda x: features(to_bytes(x)), {"name": "four means"})
+    monkeypatch.setattr(distances, "_extractor", lambda *_: extractor)
     record = evaluated(runs / "trained", tmp_path / "scores", "batch_size=4")
     metrics = record["metrics"]
     for direction, (source, target) in {"a2b": "AB", "b2a": "BA"}.items():
@@ -201,6 +209,7 @@ def test_the_distances_are_torchmetrics_on_the_files_that_predict_writes(
         change = metrics[f"eval/kid_{direction}"] - metrics[f"eval/kid_{direction}_untranslated"]
         assert metrics[f"eval/kid_{direction}_change"] == pytest.approx(change)
     logged = {k: x for k, x in result(runs / "trained")["metrics"].items() if k.startswith("eval/")}
+    logged = {key: x for key, x in logged.items() if "kid" not in key}  # of other features
     assert {key: metrics[key] for key in logged} == pytest.approx(logged, abs=1e-6)
     assert record["details"]["counts"] == {"a": 9, "b": 9}
     assert record["details"]["resize"]["image_size"] == [8, 8]
@@ -208,7 +217,7 @@ def test_the_distances_are_torchmetrics_on_the_files_that_predict_writes(
 
 def test_a_training_image_is_left_out_with_its_partner(runs, tmp_path, monkeypatch):
     extractor = distances._Extractor(lambda x: x.reshape(-1, 4, 48).mean(2) / 64, {"name": "means"})
-    monkeypatch.setattr(distances, "_extractor", lambda settings: extractor)
+    monkeypatch.setattr(distances, "_extractor", lambda *_: extractor)
     for name in ("leaky", "clean"):
         shutil.copytree(runs / "data", name, ignore=shutil.ignore_patterns("train*"))
     shutil.copy(runs / "data/trainA/0.png", "leaky/testA/copy.png")

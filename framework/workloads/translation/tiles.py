@@ -7,14 +7,15 @@ from typing import Any
 
 import numpy as np
 
-from framework.architectures.translator import TranslatorSettings
+from framework.architectures.translator import RIM, TranslatorSettings
 
 Prepare = Callable[[np.ndarray], np.ndarray]  # from stored pixels to a generator's input
 
 _TILE = 768
 _OVERLAP = 96
 _PATCH = 96  # the side of those whose statistics stand for the image's
-_PATCHES_ALONG = 8  # a side of a square image
+_GROUPS = 8  # of patches, each with a tile's pixels
+_GOLDEN = (5**0.5 - 1) / 2  # its multiples spread evenly, whatever the grid's width
 
 
 def translate_whole(
@@ -43,9 +44,13 @@ def translate_in_tiles(
     multiple, (height, width, _) = model.side_multiple, pixels.shape
     overlap = _rounded_up(max(_OVERLAP, model.smallest_side), multiple)
     side = max(2 * overlap, min(_TILE, math.isqrt(most_pixels)) // multiple * multiple)
-    statistics: dict = {}
+    statistics = None
     if model.norm == "instance":  # by its own, each tile would get another brightness
-        network.translate(prepare(_patches(pixels, model)), direction, statistics)
+        groups: list[dict] = []
+        for patches in _patches(pixels, model):
+            groups.append({})
+            network.translate(prepare(patches), direction, groups[-1])
+        statistics = {norm: _pooled([each[norm] for each in groups]) for norm in groups[0]}
     columns = list(_spans(width, side, overlap))
     above = None
     for rows, row_weights in _spans(height, side, overlap):
@@ -79,19 +84,28 @@ def _spans(length: int, side: int, overlap: int) -> Iterator[tuple[slice, np.nda
         yield slice(start, start + len(weights)), weights
 
 
-def _patches(pixels: np.ndarray, model: TranslatorSettings) -> np.ndarray:
-    """Return patches on an even grid over the image, which have at most a tile's pixels."""
-    multiple, (height, width, _) = model.side_multiple, pixels.shape
-    side = _rounded_up(max(_PATCH, model.smallest_side), multiple)
-    count = max(1, (_PATCH * _PATCHES_ALONG // side) ** 2)
-    rows = min(count, max(1, round(math.sqrt(count * height / width))))
-    corners = [
-        np.clip((np.arange(n) + 0.5) * length / n - side / 2, 0, max(0, length - side)).astype(int)
-        for n, length in ((rows, height), (count // rows, width))
-    ]
-    margins = [(0, max(0, side - height)), (0, max(0, side - width)), (0, 0)]
-    cut = (pixels[top : top + side, left : left + side] for top, left in product(*corners))
-    return np.array([np.pad(patch, margins, "symmetric") for patch in cut])
+def _patches(pixels: np.ndarray, model: TranslatorSettings) -> Iterator[np.ndarray]:
+    """Yield groups of patches from an even grid. Each group is spread over the whole image."""
+    side = _rounded_up(max(_PATCH, model.smallest_side), model.side_multiple)
+    height, width, _ = pixels.shape
+    together, inner = max(1, (_TILE // side) ** 2), side - 2 * (side // RIM)
+    spacing = max(inner, math.sqrt(height * width / (together * _GROUPS)))
+    places = []
+    for length in (height, width):
+        count = min(math.ceil(length / spacing), together * _GROUPS)
+        starts = ((np.arange(count) + 0.5) * length / count + side / 2).astype(int)
+        mirrored = np.pad(np.arange(length), side, "symmetric")
+        places.append([mirrored[start : start + side] for start in starts])
+    cells = list(product(*places))
+    order = np.argsort(np.arange(len(cells)) * _GOLDEN % 1)
+    for group in np.array_split(order, -(-len(cells) // together)):
+        yield np.array([pixels[np.ix_(*cells[index])] for index in group])
+
+
+def _pooled(moments: list[tuple[Any, Any]]) -> tuple[Any, Any]:
+    """Return the mean and the variance of equal groups, given those of each."""
+    mean = sum(own for own, _ in moments) / len(moments)
+    return mean, sum(variance + (own - mean) ** 2 for own, variance in moments) / len(moments)
 
 
 def _rounded_up(number: int, multiple: int) -> int:

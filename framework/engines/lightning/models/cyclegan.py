@@ -194,8 +194,10 @@ class Translator(nn.Module):
 
 def _normalise_alike(norm: nn.InstanceNorm2d, statistics: dict, x: Tensor) -> Tensor:
     if norm not in statistics:
-        statistics[norm] = torch.var_mean(x, (0, 2, 3), correction=0)
-    variance, mean = statistics[norm]
+        rim = x.shape[2] // translator.RIM
+        inner = x[:, :, rim : -rim or None, rim : -rim or None]
+        statistics[norm] = torch.var_mean(inner, (0, 2, 3), correction=0)[::-1]
+    mean, variance = statistics[norm]
     return functional.batch_norm(x, mean, variance, norm.weight, norm.bias, eps=norm.eps)
 
 

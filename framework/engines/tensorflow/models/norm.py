@@ -7,6 +7,7 @@ from contextvars import ContextVar
 import tensorflow as tf
 
 from framework.architectures.resnet import NORM_EPSILON, NORM_MOMENTUM
+from framework.architectures.translator import RIM
 from framework.engines.tensorflow.distributed import replica_count, replica_mean, replica_sum
 from framework.engines.tensorflow.models.layers import BuiltLayer
 
@@ -153,7 +154,9 @@ class InstanceNorm(BuiltLayer):
         if (statistics := _statistics.get()) is None:
             return tf.cast(_standardise(wide, [1, 2], NORM_EPSILON), x.dtype)
         if id(self) not in statistics:
-            statistics[id(self)] = tf.nn.moments(wide, [0, 1, 2])
+            rim = x.shape[1] // RIM
+            inner = wide[:, rim : -rim or None, rim : -rim or None]
+            statistics[id(self)] = tf.nn.moments(inner, [0, 1, 2])
         mean, variance = statistics[id(self)]
         return tf.cast((wide - mean) * tf.math.rsqrt(variance + NORM_EPSILON), x.dtype)
 
