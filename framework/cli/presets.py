@@ -15,6 +15,7 @@ _FOR_ANY_MODEL = {"pretrained", "global_bn"}
 # A key that overrules others: the value that switches it off, and those others.
 _OVERRULING = {
     "min_steps": (0, {"epochs", "steps"}),
+    "task.smoothing_from": (0, {"task.label_smoothing"}),
     "task.relative_lr": (
         None,
         {"optimizer", "optimizer.lr", "optimizer.name", "optimizer._target_"},

@@ -143,6 +143,8 @@ def _may_have_losses(settings: Settings, sweep_job: SweepJob | None) -> dict[Pat
     own, runs = settings_identity(settings), {}
     # The data settles what is left at auto, and the devices settle `accumulate`.
     fixed = {key for key, value in own.items() if value != AUTO} - {"accumulate"}
+    if "task.smoothing_from" in own:
+        fixed -= {"task.label_smoothing"}
     if "task.relative_lr" in own:  # the starting weights settle these
         fixed -= {"task.relative_lr", "optimizer.lr"}
     beside = RunFolder(first_path(settings, {}, sweep_job).expanduser().resolve())

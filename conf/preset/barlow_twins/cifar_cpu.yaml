@@ -13,9 +13,8 @@ augmentation:
   min_area: 0.3
 task:
   projector:
-    layers: 2
-    hidden_dim: 512
+    layers: 1 # in so short a run, a deeper one learns in the encoder's place
     out_dim: 128
-  redundancy_weight: 0.01
+  redundancy_weight: 0.05
 optimizer:
   warmup_epochs: 0.1

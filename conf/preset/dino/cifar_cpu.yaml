@@ -11,7 +11,7 @@ batch_size: 128
 epochs: 1.85
 task:
   projector:
-    hidden_dim: 256
+    layers: 1 # in so short a run, a deeper one learns in the encoder's place
     out_dim: 64
   prototypes: 1024
   momentum: 0.9

@@ -15,7 +15,9 @@ task:
   fit_classifier: true
   freeze_batch_norm: true
   relative_lr: 0.0016
+  zoom_numbers: false
   label_smoothing: 0.1
+  smoothing_from: 20
 augmentation:
   vertical_flip: 0.5
 optimizer:

@@ -13,8 +13,9 @@ augmentation:
   min_area: 0.3
 task:
   projector:
+    layers: 1 # in so short a run, a deeper one learns in the encoder's place
     hidden_dim: 512
-    out_dim: 64
+    out_dim: 128
   momentum: 0.9
   temperature: 0.1
 optimizer:

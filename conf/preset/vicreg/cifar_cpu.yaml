@@ -13,8 +13,7 @@ augmentation:
   min_area: 0.3
 task:
   projector:
-    layers: 2
-    hidden_dim: 512
+    layers: 1 # in so short a run, a deeper one learns in the encoder's place
     out_dim: 128
   covariance_weight: 4.0
 optimizer:

@@ -12,9 +12,12 @@ from framework.architectures.encoders import abilities
 from framework.architectures.vit_published import read_published
 from framework.arrays import Arrays
 from framework.config.network import Architecture, HeadSettings
+from framework.data.targets import NUMBER
 from framework.engine_api.loading import load_engine
 from framework.runs.weights import read_weights
 from framework.workloads.classification.settings import ClassifierSettings, ClassifySettings
+
+_FOR_NUMBERS = 0.5  # unlike a softmax, a squared error feels every drift of the features
 
 
 def with_learning_rate(
@@ -27,7 +30,8 @@ def with_learning_rate(
         return settings
     matrices = [x for x in _pretrained_encoder(settings).values() if x.ndim > 1 and x.any()]
     size = np.median([np.sqrt(np.square(x, dtype=np.float64).mean()) for x in matrices])
-    lr = float(f"{task.relative_lr * size:.2g}")
+    share = task.relative_lr * (_FOR_NUMBERS if task.target == NUMBER else 1)
+    lr = float(f"{share * size:.2g}")
     tell(f"optimizer.lr={lr:g}, for pretrained weights of a size of {size:.2g}")
     optimizer = replace(settings.optimizer, lr=lr)
     return replace(settings, task=replace(task, relative_lr=None), optimizer=optimizer)

@@ -46,9 +46,11 @@ class ClassifySettings(TaskSettings):
     freeze_batch_norm: bool = False  # its statistics, scales and shifts
     # optimizer.lr, as a share of the size of the pretrained weights.
     relative_lr: Positive | None = None
+    zoom_numbers: bool = True  # false: with target=number, training does without ZoomCrop
     # A ViT's block learns at this share of the next one's rate. finetune fills it in.
     layer_decay: PositiveShare | None = None
     label_smoothing: Share = 0.0
+    smoothing_from: Index = 0  # with fewer images than this to a class, labels are not smoothed
     label_fraction: PositiveShare = 1.0  # train on this share of every class
     # 0: the stem; 1 to 3: so many groups of blocks too; 4: the whole encoder
     freeze: Annotated[int, Range(-1, WHOLE_ENCODER)] = -1
@@ -136,6 +138,8 @@ class ClassifierSettings(EncoderSettings):
             yield "task.decayed"
         if {"optimizer.lr", "task.relative_lr"} <= given and task.relative_lr:
             raise UserError("task.relative_lr decides optimizer.lr.\nGive only one of the two.")
+        if any(key.startswith("augmentation") for key in given):
+            yield "task.zoom_numbers"
         if not self.is_pretrained:
             yield from ("task.relative_lr", "task.freeze_batch_norm")
         if not task.reads_labels:

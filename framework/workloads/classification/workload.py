@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 
 from framework.arrays import Arrays
+from framework.augment.operations import ZoomCrop
 from framework.config.network import Architecture, HeadSettings, classifier_layer, head_depth
 from framework.config.schedule import Schedule
 from framework.config.values import applies_only, require, typed
@@ -70,8 +71,13 @@ class Classification(ImageWorkload):
         )
         self._target = self._target_of(train)
         self.preprocessing |= self._target.record()
+        if self._target.kind == NUMBER and not task.zoom_numbers:
+            self._show_whole_images()
         if task.tta != "none":
             self.preprocessing["tta"] = task.tta
+        if len(train) < task.smoothing_from * len(self.classes):
+            # A probe already fits so few, and Adam would amplify the noise about the soft target.
+            task = replace(task, label_smoothing=0.0)
         self._task = task = replace(task, target=self._target.kind, balance=self._balance())
         self.settings = settings = with_learning_rate(replace(self.settings, task=task), self._tell)
         self._pool = None if task.balance == "none" else balance.pool_of(train, task.balance)
@@ -88,6 +94,11 @@ class Classification(ImageWorkload):
         self._fits = task.fit_classifier and not (is_slow and self.schedule.steps)
         if task.fit_classifier and not self._fits:
             self._tell(f"With {len(self.classes):,} outputs, the classifier is not fitted first")
+
+    def _show_whole_images(self) -> None:
+        """A part of an image has another count, area or extent than the whole."""
+        if isinstance(crop := self.train_policy.crop, ZoomCrop):
+            self.train_policy = replace(self.train_policy, crop=replace(crop, probability=0))
 
     def _tell(self, line: str) -> None:
         self.understood = [*self.understood, line]

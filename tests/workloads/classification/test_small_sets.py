@@ -18,10 +18,9 @@ from tests.cli.test_choices import write
 from tests.graded import CLASSES, LABELS, NUMBERS, graded
 
 
-def job(*overrides):
-    return prepare(
-        framework.compose("classify", [*graded(), "dataset.eval_split=none", *overrides])
-    )
+def job(*overrides, **more):
+    chosen = [*graded(), "dataset.eval_split=none", *overrides]
+    return prepare(framework.compose("classify", chosen, **more))
 
 
 @pytest.fixture
@@ -129,9 +128,9 @@ def test_only_a_pretrained_encoder_is_frozen_and_it_sees_whole_images(pretrained
 
 def test_an_experiments_length_and_learning_rate_win_over_the_presets_floor(pretrained, tmp_path):
     own = "# @package _global_\nepochs: 1\noptimizer:\n  lr: 0.25\n"
-    write(tmp_path / "conf", {"experiment/short.yaml": own})
-    chosen = (f"config_dir={tmp_path / 'conf'}", "experiment=short")
-    made = job(*pretrained, *chosen, "task.balance=none", "batch_size=30")
+    write(tmp_path / "conf/experiment/short.yaml", own)
+    chosen = ("experiment=short", "task.balance=none", "batch_size=30")
+    made = job(*pretrained, *chosen, config_dir=tmp_path / "conf")
     assert (made.schedule.steps, made.settings.optimizer.lr) == (3, 0.25)
 
 
@@ -151,3 +150,20 @@ def test_a_slow_probe_is_skipped_only_where_steps_follow(monkeypatch):
     monkeypatch.setattr(workload, "_QUICK_PROBE", 90 * 3 - 1)
     alone, trained = (job(*CLASSES, "task=linear_eval", *x) for x in ((), ("epochs=1",)))
     assert alone.workload.fitting_feeds() and not trained.workload.fitting_feeds()
+
+
+def test_numbers_are_learnt_from_whole_images_at_half_the_rate(pretrained):
+    classes, numbers = job(*pretrained), job(*pretrained, *NUMBERS)
+    assert numbers.settings.optimizer.lr == classes.settings.optimizer.lr / 2
+    typed = job(*pretrained, *NUMBERS, "augmentation.min_area=0.5")
+    assert [x.feed("train").policy.crop.probability for x in (classes, numbers, typed)] == [
+        0.5,
+        0,
+        0.5,
+    ]
+
+
+def test_very_few_labels_are_not_smoothed_unless_that_is_typed(pretrained):
+    few = "task.label_fraction=0.2"
+    jobs = [job(*pretrained, *x) for x in ((), (few,), (few, "task.label_smoothing=0.1"))]
+    assert [each.settings.task.label_smoothing for each in jobs] == [0.1, 0, 0.1]
