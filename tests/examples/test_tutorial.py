@@ -51,5 +51,5 @@ python() {{
     with (tmp_path / "elms.csv").open() as file:
         first = next(csv.DictReader(file))
     assert (first["file"], first["label"]) == ("IMG_0977.jpg", names["label"])
-    expected = {name: float(first[f"p_{name}"]) for name in ("elm", "maple", "oak")}
+    expected = [float(first[f"p_{name}"]) for name in ("elm", "maple", "oak")]
     assert names["probabilities"] == pytest.approx(expected, abs=1e-3)
