@@ -60,7 +60,7 @@ def score_test(run: Path, settings: Settings, rank: Rank, sweep_job: SweepJob | 
     def score() -> Result:
         if passes.not_finite:
             raise UserError(f"{run} gives outputs that are not finite on the test split.")
-        metrics = job.workload.evaluate(passes.outputs, runner, False).metrics
+        metrics = job.workload.evaluate(passes.outputs, runner, final=True).metrics
         scores = {as_test_key(key): x for key, x in metrics.items() if key.startswith("eval/")}
         return _store(RunFolder(run), scores, settings, sweep_job.group if sweep_job else None)
 

@@ -43,7 +43,7 @@ def test_every_config_file_composes_for_some_recipe(group, name):
         except framework.UserError as error:
             refusals.append(str(error))
         else:
-            assert settings.steps is None and settings.epochs > 0
+            assert settings.steps is None and (settings.epochs > 0 or settings.task.fit_classifier)
             return
     pytest.fail("\n".join(refusals))
 

@@ -224,7 +224,8 @@ def test_a_resnet_drops_into_its_library_and_a_detector(tmp_path):
     make = torchvision.models.detection.backbone_utils.resnet_fpn_backbone
     body = make(backbone_name="resnet18", weights=None).body
     body.load_state_dict(state)
-    torch.testing.assert_close(body(images)["3"].mean((2, 3)), ours(images), rtol=1e-3, atol=1e-3)
+    images = images.double()  # its frozen BatchNorm rounds otherwise
+    torch.testing.assert_close(body.double()(images)["3"].mean((2, 3)), ours.double()(images))
 
 
 @pytest.mark.slow

@@ -27,7 +27,8 @@ def losses(rows):
 
 def test_rows_that_were_recorded_offline_are_uploaded_once_there_is_a_login(tmp_path, service):
     def launch(env, *settings):
-        command = (*SHORT, "run_dir=run", "tracker=wandb", *settings)
+        # With a head, so short a run warns of collapse in a table, which this service cannot store.
+        command = (*SHORT, "task.head.mode=none", "run_dir=run", "tracker=wandb", *settings)
         return run(*command, cwd=tmp_path, env=env, warm="lightning").stdout
 
     online = service.environment(tmp_path)
