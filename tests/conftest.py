@@ -7,6 +7,7 @@ from pathlib import Path
 
 import pytest
 
+from framework.engine_api.loading import imported_engines
 from framework.offline import stay_offline
 
 pytest.register_assert_rewrite(
@@ -51,3 +52,11 @@ def shared_data():
     if not folder.is_dir():
         pytest.skip("needs the real data in ../shared/data")
     return folder
+
+
+@pytest.fixture(autouse=True)
+def one_engine():
+    """With both in this process, every later run goes to a worker, which sees no monkeypatch."""
+    before = imported_engines()
+    yield
+    assert len(imported_engines()) < 2 or len(before) == 2, "this test imported a second engine"

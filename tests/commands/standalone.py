@@ -12,6 +12,11 @@ from PIL import Image
 from tests.commands.cases import call
 from tests.launching import run
 
+_APART = """
+import pathlib, sys
+from tests.commands.standalone import printed_code
+pathlib.Path("printed.txt").write_text(printed_code(*sys.argv[1:]), "utf-8")
+"""
 _DRIVER = """
 import pickle, sys
 sys.modules["framework"] = None
@@ -26,6 +31,9 @@ pickle.dump(answers, open("answers.pickle", "wb"))
 
 
 def printed_code(*overrides):
+    if "format=saved_model" in overrides and "torch" in sys.modules:
+        run(*overrides, cwd=Path.cwd(), command=(sys.executable, "-c", _APART))
+        return Path("printed.txt").read_text("utf-8")
     with mock.patch.object(logging.getLogger("framework.commands.export"), "info") as info:
         call("export", *overrides)
     said = (text % tuple(values) for (text, *values), _ in info.call_args_list)

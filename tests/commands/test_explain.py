@@ -1,6 +1,8 @@
 """`predict explain=DIR`, against class activation maps and gradients that are taken by hand."""
 
+import sys
 from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -14,11 +16,24 @@ from framework.config.network import ModelSettings
 from framework.evaluation.grad_cam import Region, heat_map_picture
 from framework.workloads.encoders import explaining
 from tests.commands.cases import PREPROCESSING, call, classifier, write_images, write_weights
-from tests.launching import ENGINES
+from tests.launching import ENGINES, run
 
 pytestmark = pytest.mark.slow
 
 FILES = ["a.png", "b.png", "deep/c.png"]
+_RECORDING = """
+import sys
+from unittest import mock
+
+import numpy as np
+
+from framework.workloads.encoders import explaining
+from tests.commands.cases import call
+
+with mock.patch.object(explaining, "heat_map_picture", wraps=explaining.heat_map_picture) as drawn:
+    call("predict", *sys.argv[1:])
+np.save("maps.npy", [each.args[2] for each in drawn.call_args_list])
+"""
 
 
 @pytest.fixture
@@ -32,6 +47,16 @@ def drawn(monkeypatch):
 
     monkeypatch.setattr(explaining, "heat_map_picture", recording)
     return calls
+
+
+def explain(drawn, engine, *more):
+    """TensorFlow needs a process of its own, which hands the maps back in a file."""
+    arguments = ("run=run", "input=in", "explain=maps", f"engine={engine}", *more)
+    if engine == "lightning":
+        call("predict", *arguments)
+        return
+    run(*arguments, command=(sys.executable, "-c", _RECORDING), cwd=Path.cwd())
+    drawn += [{"maps": maps} for maps in np.load("maps.npy")]
 
 
 def prepare(folder, size, model=None, **preprocessing):
@@ -58,7 +83,7 @@ def assert_maps(drawn, expected):
 def test_grad_cam_of_a_pooled_linear_head_is_cam(engine, drawn, tmp_path):
     target = {"kind": "number", "mean": [0.0] * 3, "std": [1.0] * 3}  # which explains each output
     network, images = prepare(tmp_path, 24, target=target)
-    call("predict", "run=run", "input=in", "explain=maps", f"engine={engine}", "batch_size=2")
+    explain(drawn, engine, "batch_size=2")
     maps = network.encoder.groups(network.encoder.stem(images))
     assert_maps(drawn, torch.einsum("bchw,kc->bkhw", maps, network.classifier.weight) / 9)
     assert Image.open("maps/deep/c.png.png").width > 3 * 384
@@ -71,7 +96,7 @@ def test_a_vit_is_explained_by_the_tokens_that_enter_its_last_attention(kind, dr
         chosen = ["model=vit_micro", "model.patch_size=16", "image_size=48"]
         model, engine = framework.compose("classify", chosen).model, kind
     network, images = prepare(tmp_path, 48, model)
-    call("predict", "run=run", "input=in", "explain=maps", f"engine={engine}")
+    explain(drawn, engine)
     seen, vit = [], getattr(network.encoder, "net", network.encoder)
     vit.blocks[-1].norm1.register_forward_hook(lambda *x: seen.append(x[2]))
     (gradient,) = torch.autograd.grad(network.logits(images).amax(1).sum(), seen)

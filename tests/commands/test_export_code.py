@@ -26,7 +26,7 @@ from framework.workloads.inference.preprocessing import spelt_out
 from framework.workloads.inference.script import joined, reading_code
 from tests.commands.cases import NORMALIZE, call, classifier, generators, rows_of, write_weights
 from tests.commands.standalone import answers_of, printed_code, write_photos
-from tests.launching import ENGINES, ROOT, run
+from tests.launching import ROOT, run
 
 NAMES = ('"""; raise SystemExit #', "{path}\\", "é\n'")  # which must stay text
 CROP = {"_target_": "framework.augment.operations.ResizeCenterCrop"}
@@ -59,13 +59,13 @@ def tandems_inputs(folder, preprocessing):
     return batch["image"]
 
 
-def write_classifier(folder, preprocessing, engine="lightning", classes=3):
+def write_classifier(folder, preprocessing, classes=3):
     architecture = replace(classifier(classes), image_size=preprocessing["image_size"])
-    return write_weights(folder, engine, architecture, preprocessing, NAMES)
+    return write_weights(folder, "lightning", architecture, preprocessing, NAMES)
 
 
-def assert_predicts_alike(folder, answers, kind="class", engine="lightning"):
-    given = f"run={folder}", "input=photos", f"engine={engine}"
+def assert_predicts_alike(folder, answers, kind="class"):
+    given = f"run={folder}", "input=photos"
     rows = rows_of(call("predict", *given, f"probabilities={kind != 'number'}"))
     expected = [[*map(float, [*row.values()][-3:])] for row in rows]
     if kind == "number":
@@ -141,7 +141,7 @@ def test_the_code_refuses_files_that_it_would_misread(tmp_path):
     ],
 )
 def test_the_printed_code_gets_predicts_answers(file_format, chosen, tmp_path):
-    files, engine = write_photos(tmp_path / "photos"), ENGINES[file_format == "saved_model"]
+    files = write_photos(tmp_path / "photos")
     cases = [PHOTOS | NUMBER | {"tta": "flip"}, PHOTOS | {"tta": "flip_shift"}]
     if chosen == "all":
         cases.append(PHOTOS | {"target": {"kind": "multilabel"}})
@@ -150,13 +150,13 @@ def test_the_printed_code_gets_predicts_answers(file_format, chosen, tmp_path):
             for each in evaluation_lists()
         }
         cases += by_steps.values()
-    folders = [write_classifier(tmp_path / f"{n}", x, engine) for n, x in enumerate(cases)]
+    folders = [write_classifier(tmp_path / f"{n}", x) for n, x in enumerate(cases)]
     programs = [
         printed_code(f"run={x}", f"format={file_format}", f"""output='{x}/a "{{b}}" é'""")
         for x in folders
     ]
     for folder, case, answers in zip(folders, cases, answers_of(programs, files), strict=True):
-        assert_predicts_alike(folder, answers, case.get("target", {}).get("kind", "class"), engine)
+        assert_predicts_alike(folder, answers, case.get("target", {}).get("kind", "class"))
 
 
 @pytest.mark.slow

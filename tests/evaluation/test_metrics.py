@@ -23,7 +23,8 @@ def test_each_key_that_the_source_spells_out_is_declared():
     source = "".join(path.read_text("utf-8") for path in (ROOT / "framework").rglob("*.py"))
     keys = set(re.findall(r'"((?:eval|train|speed)/\w+)"', source))
     undirected = {key for key in keys if not (describe(key).direction or describe(key).constant)}
-    assert len(keys) > 30 and undirected == {"train/learning_rate"}
+    watched = {"eval/spread", "eval/projection_spread", "train/teacher_entropy"}  # for collapse
+    assert len(keys) > 30 and undirected == {"train/learning_rate", *watched}
 
 
 @pytest.mark.parametrize("key", ["train/mse", "eval/my_loss", "eval/fine_accuracy", "eval/count"])

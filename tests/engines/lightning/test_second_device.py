@@ -21,7 +21,11 @@ CASES = {
     **{recipe: (*tiny, *_STATEFUL[recipe]) for recipe, tiny in _TINY.items()},
     # Only a CPU draws its own dropout masks, so this rate takes the other path but drops nothing.
     "seq2seq": (*_TINY["seq2seq"], "model.dropout=1e-9", "model.attention_dropout=1e-9"),
-    "vit": (*_TINY["vit"], "model.drop_path=1e-9", "optimizer=sgd"),
+    "vit": (*_TINY["vit"], "model.drop_path=1e-9", "optimizer=sgd", "precision=float64"),
+    **{
+        name: (*_TINY[name], *_STATEFUL[name], "dataset.eval_split=validation")
+        for name in ("labels", "numbers")
+    },
     "resident": (
         *_TINY["simclr"],
         _ONE_LAYER,
