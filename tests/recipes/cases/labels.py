@@ -21,4 +21,5 @@ CASE = Case(
         "balanced_classes": (*CLASSES, "task.balance=equal", "task.fit_classifier=true"),
     },
     stateful=("task.fit_classifier=true",),
+    compiled=("dataset.eval_split=validation",),
 )

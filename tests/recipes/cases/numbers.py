@@ -8,4 +8,5 @@ CASE = Case(
     tiny=(*SMALL, *NUMBERS, "optimizer.lr=0.01"),
     variants={"numbers": ("task.fit_classifier=true", "accumulate=2", *MIXED)},
     stateful=("task.fit_classifier=true",),
+    compiled=("dataset.eval_split=validation",),
 )
