@@ -38,6 +38,8 @@ def test_a_classifier_reproduces_its_logged_scores(classified):
     folder = call("evaluate", f"run={classified.folder}", "batch_size=50")
     scores = result(folder)["metrics"]
     assert scores.keys() == {key for key in classified.metrics if key.startswith("eval/")}
+    for key in ("eval/count", "eval/top1", "eval/top5", "eval/mean_class_top1"):
+        assert scores[key] == classified.metrics[key]
     assert scores == pytest.approx({key: classified.metrics[key] for key in scores}, abs=1e-6)
     rows = rows_of(folder / "predictions.csv")
     assert np.mean([row["label"] == row["truth"] for row in rows]) == scores["eval/top1"]

@@ -13,7 +13,7 @@ augmentation:
   min_area: 0.3
 task:
   projector:
-    layers: 1 # in so short a run, a deeper one learns in the encoder's place
+    layers: 1
     out_dim: 128
   redundancy_weight: 0.05
 optimizer:

@@ -11,7 +11,7 @@ batch_size: 128
 epochs: 1.85
 task:
   projector:
-    layers: 1 # in so short a run, a deeper one learns in the encoder's place
+    layers: 1
     out_dim: 64
   prototypes: 1024
   momentum: 0.9
