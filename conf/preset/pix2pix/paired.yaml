@@ -6,11 +6,12 @@ defaults:
   - /optimizer: adam_gan
   - _self_
 
-batch_size: 8
-epochs: 40
+batch_size: 4
+epochs: 20
 min_steps: 3000
 log_every: 20
 optimizer:
   lr: 1e-3
+  average_decay: 0.95
 task:
   train_size: 64

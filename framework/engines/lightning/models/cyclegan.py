@@ -16,6 +16,7 @@ from framework.architectures.translator import (
     TranslatorSettings,
     UnitLayout,
 )
+from framework.augment.operations.photometric import LUMA_WEIGHTS
 from framework.config.values import check_choice
 from framework.engines.lightning.distributed import replica_count
 from framework.engines.lightning.models.norm import BatchNorm
@@ -125,10 +126,10 @@ class Generator(nn.Module):
 
 
 def with_channels(images: Tensor, channels: int) -> Tensor:
-    """Repeat grey, or average the colours."""
-    if images.shape[1] == channels:
-        return images
-    return images.mean(1, keepdim=True).expand(-1, channels, -1, -1)
+    """Repeat grey, or take the luma of colours."""
+    if images.shape[1] == 3 and channels == 1:
+        return (images * images.new_tensor(LUMA_WEIGHTS)[:, None, None]).sum(1, keepdim=True)
+    return images.expand(-1, channels, -1, -1)
 
 
 class Head(nn.Module):

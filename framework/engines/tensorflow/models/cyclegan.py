@@ -12,6 +12,7 @@ from framework.architectures.translator import (
     TranslatorSettings,
     UnitLayout,
 )
+from framework.augment.operations.photometric import LUMA_WEIGHTS
 from framework.config.values import check_choice
 from framework.engines.tensorflow.models.attention import dropout
 from framework.engines.tensorflow.models.layers import BuiltLayer
@@ -127,10 +128,10 @@ class Generator(BuiltLayer):
 
 
 def with_channels(images: tf.Tensor, channels: int) -> tf.Tensor:
-    """Repeat grey, or average the colours."""
-    if images.shape[3] == channels:
-        return images
-    return tf.tile(tf.reduce_mean(images, 3, keepdims=True), [1, 1, 1, channels])
+    """Repeat grey, or take the luma of colours."""
+    if images.shape[3] == 3 and channels == 1:
+        return tf.reduce_sum(images * LUMA_WEIGHTS, 3, keepdims=True)
+    return tf.tile(images, [1, 1, 1, channels // images.shape[3]])
 
 
 class Head(BuiltLayer):
