@@ -30,6 +30,8 @@ def measure(
             found[f"cycle_error_{source}"] = mean_errors(back, images[source])
         truth = images[target]
         given = with_channels(images[source], truth.shape[-1])
+        if given.shape[-1] < images[source].shape[-1]:  # merely dropping the colours earns nothing
+            found[f"features_{direction}{_UNTRANSLATED}"] = features(given)
         for end, made in (("", images[direction]), (_UNTRANSLATED, given)) if aligned else ():
             unit = (made + 1) / 2, (truth + 1) / 2
             found[f"error_{direction}{end}"] = mean_errors(made, truth)
@@ -55,7 +57,9 @@ def compared(
     found: Arrays, counts: Mapping[str, int], source: str, target: str, standardise: bool
 ) -> tuple[np.ndarray, ...]:
     """Return the features of the translations, of their inputs, and of the real targets."""
-    made, given = (found[f"features_{x}"][: counts[source]] for x in (f"{source}2{target}", source))
+    key = f"features_{source}2{target}"
+    inputs = found.get(key + _UNTRANSLATED, found[f"features_{source}"])
+    made, given = found[key][: counts[source]], inputs[: counts[source]]
     real = found[f"features_{target}"][: counts[target]]
     return tuple(standardised(x, real) if standardise else x for x in (made, given, real))
 
