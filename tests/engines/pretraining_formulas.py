@@ -40,6 +40,11 @@ def _dino(theirs, student, teacher, center):
     return loss(list(teacher.unbind(1)), list(student.unbind(1)), teacher_temp=TEMPERATURE)
 
 
+def _dino_sinkhorn(theirs, student, teacher):
+    codes = theirs.swav_loss.sinkhorn(teacher.flatten(0, 1), 3, TEMPERATURE)
+    return _dino(theirs, student, TEMPERATURE * codes.log().view_as(teacher), 0 * codes[0])
+
+
 def _cosine(a, b):
     return a @ b / np.sqrt((a @ a) * (b @ b))
 
@@ -108,6 +113,13 @@ LOSSES = {
         [(7, 5, 6), (7, 2, 6), (6,)],
         lambda ours, _, *x: ours.dino_loss(*x, 0.1, TEMPERATURE)[0],
         lightly=_dino,
+    ),
+    "dino_sinkhorn": Loss(
+        [(7, 5, 6), (7, 2, 6)],
+        lambda ours, _, student, teacher: ours.dino_loss(
+            student, teacher, ours.sinkhorn_center(teacher, TEMPERATURE, 3), 0.1, TEMPERATURE
+        )[0],
+        lightly=_dino_sinkhorn,
     ),
     "mae": Loss([(3, 4, 12)] * 2, lambda ours, _, *x: ours.patch_error(*x, True), numpy=_mae),
     "mae_pixels": Loss(

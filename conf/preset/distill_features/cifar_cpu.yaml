@@ -1,12 +1,12 @@
 # @package _global_
-# Photos of 32 px, for some minutes on a CPU.
+# Photos of 32 px, for some minutes on a CPU. At half the side, those are four times the steps.
 defaults:
   - /model: resnet10_quarter
   - /augmentation: cifar
   - /optimizer: adamw_short
   - _self_
 
-image_size: 32
+image_size: 16
 batch_size: 32
 epochs: 0.55
 optimizer:

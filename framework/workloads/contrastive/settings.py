@@ -9,7 +9,16 @@ from typing import Annotated, Any, ClassVar
 from framework.architectures.encoders import PUBLIC_MODELS, abilities
 from framework.architectures.heads import DecoderLayout, MLPLayout
 from framework.architectures.vit import BlockLayout, vit_layout
-from framework.config.bounds import BelowOne, Count, NonNegative, Positive, Range, Share, Side
+from framework.config.bounds import (
+    BelowOne,
+    Count,
+    Index,
+    NonNegative,
+    Positive,
+    Range,
+    Share,
+    Side,
+)
 from framework.config.network import Architecture, HeadSettings, ModelSettings, check_head
 from framework.config.schema import Settings, TaskSettings
 from framework.config.values import require
@@ -158,6 +167,7 @@ class DINOSettings(MomentumSettings):
     temperature_warmup: Share = 0.0  # the share of the run that this takes
     freeze_prototypes: Share = 0.01  # the share of the run before the last layer learns
     center_momentum: BelowOne = 0.9
+    sinkhorn: Index = 0  # rounds of Sinkhorn-Knopp, which take the moving centre's place
 
     def projector_layout(self, inputs: int) -> MLPLayout:
         return MLPLayout(self.projector.widths(inputs), self.head_batch_norm, self.head_batch_norm)

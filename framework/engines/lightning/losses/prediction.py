@@ -1,8 +1,9 @@
-"""The losses of predicting a target that gets no gradient. Each is a mean over single images."""
+"""The losses of predicting a target that gets no gradient."""
 
 import torch
 from torch import Tensor
 
+from framework.engines.lightning.distributed import gather
 from framework.engines.lightning.losses.precision import full_precision
 from framework.engines.lightning.models.layers import unit
 from framework.evaluation.reconstruction import PATCH_EPSILON
@@ -34,6 +35,16 @@ def dino_loss(
     different_GV = 1 - torch.eye(globals_, views, dtype=p_nGK.dtype, device=p_nGK.device)
     loss = (cross_entropy_GV * different_GV).sum() / (globals_ * (views - 1))
     return loss, -(p_nGK * log_p_nGK).sum(2).mean()
+
+
+@full_precision
+def sinkhorn_center(teacher_nGK: Tensor, temperature: float, rounds: int) -> Tensor:
+    """Return the centre with which the global batch uses all prototypes alike, as in DINOv2."""
+    logits_NK = balanced_NK = teacher_nGK.detach().flatten(0, 1) / temperature
+    for _ in range(rounds):
+        center_K = gather(balanced_NK.logsumexp(0, keepdim=True)).logsumexp(0)
+        balanced_NK = logits_NK - (logits_NK - center_K).logsumexp(1, keepdim=True)
+    return temperature * center_K
 
 
 @full_precision

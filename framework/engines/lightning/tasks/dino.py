@@ -4,7 +4,7 @@ import torch
 from torch import Tensor
 
 from framework.config.network import Architecture
-from framework.engines.lightning.losses.prediction import dino_loss
+from framework.engines.lightning.losses.prediction import dino_loss, sinkhorn_center
 from framework.engines.lightning.models.heads import Center, Prototypes
 from framework.engines.lightning.tasks.momentum import MomentumPretraining
 from framework.engines.lightning.tasks.pretraining import each_view
@@ -39,14 +39,14 @@ class DINO(MomentumPretraining):
         return {"student": student, "teacher": teacher} | self.probe(features)
 
     def criterion(self, embeddings: Tensors, batch: Tensors) -> tuple[Tensor, Tensors]:
-        loss, entropy = dino_loss(
-            embeddings["student"],
-            embeddings["teacher"],
-            self.center.value,
-            self.settings.student_temperature,
-            self.settings.teacher_temperature_at(self.clock.step / self.clock.total_steps),
-        )
-        self.center.observe(embeddings["teacher"])
+        own, student, teacher = self.settings, embeddings["student"], embeddings["teacher"]
+        temperature = own.teacher_temperature_at(self.clock.step / self.clock.total_steps)
+        if own.sinkhorn:
+            center = sinkhorn_center(teacher, temperature, own.sinkhorn)
+        else:
+            center = self.center.value
+        loss, entropy = dino_loss(student, teacher, center, own.student_temperature, temperature)
+        self.center.observe(teacher)
         return loss, {"pretext_loss": loss, "teacher_entropy": entropy}
 
     def after_update(self) -> None:

@@ -1,8 +1,9 @@
-"""The losses of predicting a target that gets no gradient. Each is a mean over single images."""
+"""The losses of predicting a target that gets no gradient."""
 
 import numpy as np
 import tensorflow as tf
 
+from framework.engines.tensorflow.distributed import gather
 from framework.engines.tensorflow.models.layers import unit, widened
 from framework.evaluation.reconstruction import PATCH_EPSILON
 
@@ -32,6 +33,18 @@ def dino_loss(
     different_GV = 1 - np.eye(*cross_entropy_GV.shape)
     loss = tf.reduce_sum(cross_entropy_GV * different_GV) / different_GV.sum()
     return loss, -tf.reduce_mean(tf.reduce_sum(p_nGK * log_p_nGK, 2))
+
+
+def sinkhorn_center(
+    teacher_nGK: tf.Tensor, temperature: float | tf.Tensor, rounds: int
+) -> tf.Tensor:
+    """Return the centre with which the global batch uses all prototypes alike, as in DINOv2."""
+    teacher_NK = tf.reshape(widened(tf.stop_gradient(teacher_nGK)), [-1, teacher_nGK.shape[2]])
+    logits_NK = balanced_NK = teacher_NK / temperature
+    for _ in range(rounds):
+        center_K = tf.reduce_logsumexp(gather(tf.reduce_logsumexp(balanced_NK, 0, True)), 0)
+        balanced_NK = logits_NK - tf.reduce_logsumexp(logits_NK - center_K, 1, True)
+    return temperature * center_K
 
 
 def patch_error(predicted: tf.Tensor, patches: tf.Tensor, normalize: bool) -> tf.Tensor:

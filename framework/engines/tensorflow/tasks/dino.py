@@ -5,7 +5,7 @@ from functools import partial
 import tensorflow as tf
 
 from framework.config.network import Architecture
-from framework.engines.tensorflow.losses.prediction import dino_loss
+from framework.engines.tensorflow.losses.prediction import dino_loss, sinkhorn_center
 from framework.engines.tensorflow.models.heads import Center, Prototypes
 from framework.engines.tensorflow.tasks.momentum import MomentumPretraining
 from framework.engines.tensorflow.tasks.pretraining import each_view
@@ -39,14 +39,14 @@ class DINO(MomentumPretraining):
         return {"student": student, "teacher": teacher} | self.probe(features)
 
     def criterion(self, embeddings: Tensors, batch: Tensors) -> tuple[tf.Tensor, Tensors]:
-        loss, entropy = dino_loss(
-            embeddings["student"],
-            embeddings["teacher"],
-            self.center.value.value,
-            self.settings.student_temperature,
-            self.settings.teacher_temperature_at(self.progress(), tf.minimum),
-        )
-        self.center.observe(embeddings["teacher"])
+        own, student, teacher = self.settings, embeddings["student"], embeddings["teacher"]
+        temperature = own.teacher_temperature_at(self.progress(), tf.minimum)
+        if own.sinkhorn:
+            center = sinkhorn_center(teacher, temperature, own.sinkhorn)
+        else:
+            center = self.center.value.value
+        loss, entropy = dino_loss(student, teacher, center, own.student_temperature, temperature)
+        self.center.observe(teacher)
         return loss, {"pretext_loss": loss, "teacher_entropy": entropy}
 
     def after_update(self) -> None:
