@@ -15,3 +15,4 @@ optimizer:
   average_decay: 0.95
 task:
   train_size: 64
+  adversarial_weight: 0.1 # at 1, a short run invents detail where the input decides it
