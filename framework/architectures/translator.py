@@ -36,6 +36,9 @@ class TranslatorSettings(NetworkSettings):
     norm: Annotated[str, OneOf(*NORMS)] = "instance"
     generator: Annotated[str, OneOf("resnet", "unet")] = "resnet"
     dropout: BelowOne = 0.0  # of a U-Net's widest layers, on the way up
+    # Off, a discriminator has no norm. Its strides turn a generator's regular grid into a
+    # constant, which instance or batch norm would take away before it is judged.
+    discriminator_norm: bool = True
 
     def check(self) -> None:
         super().check()
@@ -194,6 +197,7 @@ def _unet(
 
 
 def discriminator_layout(model: TranslatorSettings, inputs: int) -> list[UnitLayout]:
+    model = model if model.discriminator_norm else replace(model, norm="none")
     halvings = model.discriminator_layers
     widths = _widths(model.discriminator_filters, halvings + 1)
     units = [UnitLayout(inputs, widths[0], 4, "none", "leaky", stride=2)]

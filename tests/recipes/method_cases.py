@@ -44,11 +44,6 @@ METHODS = [
         compiled=("model.drop_path=0.3", "optimizer.final_weight_decay=0.5", "loader=graph"),
         inert="$^",
     ),
-    _case(
-        *("dino", *_VIT, *_PROJECTOR, "task.prototypes=10", "task.sinkhorn=3"),
-        *("task.teacher_temperature=0.1", "task.head_batch_norm=false", "task.freeze_prototypes=0"),
-        inert="$^",
-    )._replace(name="dino_sinkhorn"),
     _case("mae", *_VIT, "task.decoder.width=8", "task.normalize_targets=true", inert="$^"),
     _case(
         *("distill_features", *_VIT, f"task.teacher='{_TEACHER}'", "task.teacher_size=16"),
@@ -58,9 +53,16 @@ METHODS = [
 ]
 
 
+SINKHORN = _case(
+    *("dino", *_VIT, *_PROJECTOR, "task.prototypes=10", "task.sinkhorn=3"),
+    *("task.teacher_temperature=0.1", "task.head_batch_norm=false", "task.freeze_prototypes=0"),
+    inert="$^",
+)._replace(name="dino_sinkhorn")
+
+
 def is_rare(case):
     """DINO has all that the other methods keep between steps, so it stands for them."""
-    return case in METHODS and str(case) != "dino"
+    return case in [*METHODS, SINKHORN] and str(case) != "dino"
 
 
 def with_methods(*values):

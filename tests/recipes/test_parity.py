@@ -24,7 +24,7 @@ from tests.launching import (
 from tests.recipes import many_runs
 from tests.recipes.cases import all_cases
 from tests.recipes.cases.simclr import CASE as SIMCLR
-from tests.recipes.method_cases import METHODS, is_rare
+from tests.recipes.method_cases import METHODS, SINKHORN, is_rare
 
 pytestmark = pytest.mark.slow
 
@@ -55,7 +55,7 @@ REFERENCE = Setup("lightning")
 FOR_ALL = [Setup("lightning", 2), Setup("tensorflow"), Setup("tensorflow", 2)]
 # These differ only in how the runners connect, which is the same for every recipe.
 FOR_SIMCLR = [Setup("lightning", 3), Setup("tensorflow", 3), Setup("tensorflow", workers=2)]
-CASES = [*all_cases(), *METHODS]
+CASES = [*all_cases(), *METHODS, SINKHORN]
 PAIRS = [(case, setup) for case in CASES for setup in FOR_ALL]
 PAIRS += [(SIMCLR, setup) for setup in FOR_SIMCLR]
 
