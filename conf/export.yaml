@@ -18,3 +18,4 @@ hydra:
       python -m recipes.export run=RUN format=saved_model output=saved
       python -m recipes.export run=RUN format=torch output=model.pt direction=b2a
       python -m recipes.export run=RUN format=backbone output=backbone.pt
+      python -m recipes.export run=RUN format=ctranslate2 precision=int8 output=translator

@@ -1,8 +1,5 @@
 # A public model, on Lightning: model=huggingface model.name=facebook/dinov2-small
-defaults:
-  - /schema/ModelSettings@_here_
-  - _self_
-
+# In recipes.seq2seq and recipes.decode, it is an encoder-decoder such as google-t5/t5-small.
 _target_: framework.engines.lightning.models.public.HuggingFace
 name: ???
 pretrained: true

@@ -12,13 +12,17 @@ from framework.cli.registry import CONF_DIR
 _TUNED_GROUPS = ("augmentation", "model", "optimizer")
 # These belong to a recipe, whichever its model. Published weights may have seen its test set.
 _FOR_ANY_MODEL = {"pretrained", "global_bn"}
+_RATE = {"optimizer", "optimizer.lr", "optimizer.name", "optimizer._target_"}
 # A key that overrules others: the value that switches it off, and those others.
 _OVERRULING = {
     "min_steps": (0, {"epochs", "steps"}),
     "task.smoothing_from": (0, {"task.label_smoothing"}),
-    "task.relative_lr": (
+    "task.relative_lr": (None, _RATE),
+    "task.tuning_lr": (None, _RATE),
+    "task.tuning_epochs": (None, {"epochs"}),
+    "task.tuning_warmup": (
         None,
-        {"optimizer", "optimizer.lr", "optimizer.name", "optimizer._target_"},
+        {"optimizer", "optimizer.warmup_steps", "optimizer.warmup_epochs"},
     ),
 }
 

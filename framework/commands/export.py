@@ -16,13 +16,15 @@ from framework.commands.families import family_of
 from framework.engine_api.engine import SAVED_MODEL_NOTES, ExportSpec
 from framework.engine_api.loading import load_engine
 from framework.errors import RunError, UserError, install_hint
-from framework.files import PARTIAL_SUFFIX
+from framework.files import PARTIAL_SUFFIX, read_json, write_json
 from framework.runs.outputs import Outputs, output_folder
 from framework.runs.overwriting import check_replaceable
 from framework.runs.weights import PortableWeights
-from framework.workloads.inference.commands import ExportSettings
+from framework.workloads.inference.commands import TEXT_FORMATS, ExportSettings
 from framework.workloads.inference.script import script
 from framework.workloads.inference.source import check_finite, digest_of, title_of, trusted_weights
+from framework.workloads.sequences import exporting as text
+from framework.workloads.sequences.inference import averaged
 
 _TOLERANCE = 1e-3  # of the largest output; another order of summation costs about 1e-6
 _NAMES = {
@@ -30,7 +32,9 @@ _NAMES = {
     "saved_model": "saved_model",
     "torch": "model.pt",
     "backbone": "backbone.pt",
+    **{name: name for name in TEXT_FORMATS},
 }
+_LISTING = "exported_files.json"  # of a text model's folder
 _IN_SAVED_MODEL = (SAVED_MODEL_NOTES, "fingerprint.pb", "saved_model.pb", "variables/variables.*")
 
 _log = logging.getLogger(__name__)
@@ -38,6 +42,8 @@ _log = logging.getLogger(__name__)
 
 def export(settings: ExportSettings) -> Path:
     weights = trusted_weights(settings)
+    if settings.format in TEXT_FORMATS:
+        return _export_text(settings, weights)
     build = family_of(weights).prepare_export(settings, weights)
     needed = ("onnx", "onnxscript", "onnxruntime") if settings.format == "onnx" else ()
     if missing := [name for name in needed if importlib.util.find_spec(name) is None]:
@@ -65,6 +71,17 @@ def export(settings: ExportSettings) -> Path:
     return path
 
 
+def _export_text(settings: ExportSettings, weights: PortableWeights | None) -> Path:
+    text.check_exportable(settings, weights)
+    assert weights and settings.run
+    weights = averaged(weights, settings.run, settings.average)
+    path = _path(settings, weights)
+    with _writing_folder(path, settings) as partial:
+        text.write(settings, weights, partial)
+        write_json(partial / _LISTING, {"files": sorted(x.name for x in partial.iterdir())})
+    return path
+
+
 def _save_script(settings: ExportSettings, spec: ExportSpec, path: Path) -> None:
     """Keep the code beside the export. The user did not name that file, so none of theirs goes."""
     file = path.with_name("use_" + re.sub(r"\W", "_", path.name) + ".py")
@@ -81,7 +98,8 @@ def _save_script(settings: ExportSettings, spec: ExportSpec, path: Path) -> None
 def _path(settings: ExportSettings, weights: PortableWeights | None) -> Path:
     if settings.output is None:
         key = digest_of(weights) if weights else title_of(settings), settings.direction
-        return output_folder(settings, title_of(settings), key) / _NAMES[settings.format]
+        name = _NAMES[settings.format] + "_int8" * (settings.precision == "int8")
+        return output_folder(settings, title_of(settings), key) / name
     path = Path(settings.output).expanduser().absolute()
     taken = {Path(name).suffix for name in _NAMES.values()} - {Path(_NAMES[settings.format]).suffix}
     if path.suffix.lower() in (taken | {".safetensors", ".json", ".jsonl", ".yaml"}) - {""}:
@@ -120,9 +138,9 @@ def _compare(
 
 @contextmanager
 def _writing_folder(path: Path, settings: ExportSettings | None = None) -> Iterator[Path]:
-    """Write a SavedModel atomically, in place of an earlier export.
+    """Write a folder atomically, in place of an earlier export.
 
-    With `overwrite=true` it joins other files, and replaces only those of a SavedModel's names.
+    With `overwrite=true` it joins other files, and replaces only those of its own names.
     """
     try:
         ours = not (path.exists() and any(path.iterdir())) or _is_export(path)
@@ -147,6 +165,8 @@ def _writing_folder(path: Path, settings: ExportSettings | None = None) -> Itera
 
 def _is_export(folder: Path) -> bool:
     """Tell whether it is an export with nothing added, such as TensorFlow Serving's warm-up."""
+    if names := read_json(folder / _LISTING).get("files"):
+        return all(file.name in (_LISTING, *names) for file in folder.iterdir())
     if not (folder / SAVED_MODEL_NOTES).is_file():
         return False
     own = {file for pattern in _IN_SAVED_MODEL for file in folder.glob(pattern)}

@@ -22,6 +22,7 @@ from framework.reports.comparison.runs import (
     run_folders,
 )
 from framework.reports.comparison.settings import differing, implied
+from framework.reports.comparison.systems import System, read_systems, system_tables
 from framework.reports.comparison.table import Comparison, compare, declared_direction, tally
 from framework.runs.outputs import output_folder, write_csv
 
@@ -31,7 +32,10 @@ _MOST_LISTED = 12  # beyond this many runs, the terminal lists only the unfinish
 
 def report(settings: ReportSettings) -> Path:
     place = Path(settings.runs).expanduser()
-    runs, remarks = _read_runs(place)
+    runs, systems, remarks = _read_runs(place)
+    tables = system_tables(systems, settings.baseline)
+    if not runs:
+        return _report_systems(settings, place, tables, remarks)
     _check_names(settings, runs)
     real = [run for run in runs if not run.settings.get("debug")] or runs
     if len(real) < len(runs):
@@ -65,11 +69,25 @@ def report(settings: ReportSettings) -> Path:
         _log.info("\n%s\n%s", printable(comparison.title), documents.comparison_text(comparison))
     _log.info("\nCurves: %s", folder / "report.html")
     _log.info("Beside it: table.md, table.tex, table.csv and runs.csv")
+    return _report_systems(settings, place, tables, []) if tables else folder
+
+
+def _report_systems(
+    settings: ReportSettings, place: Path, tables: list[cells.Titled], remarks: list[str]
+) -> Path:
+    folder = output_folder(settings, place.resolve().name, str(place.resolve()))
+    write_text(folder / "systems.md", documents.markdown_tables(tables))
+    write_text(folder / "systems.tex", documents.latex_tables(tables))
+    for remark in remarks:
+        _log.info("%s", printable(remark))
+    for title, grid, (caption,) in tables:
+        _log.info("\n%s\n%s\n%s", printable(title), grid.format(escape=printable), caption)
+    _log.info("\nAlso as systems.md and systems.tex")
     return folder
 
 
-def _read_runs(place: Path) -> tuple[list[Run], list[str]]:
-    """Return the runs, and a remark on each folder that could not be read as one."""
+def _read_runs(place: Path) -> tuple[list[Run], list[System], list[str]]:
+    """Return the runs, the decoded datasets, and a remark on each folder that cannot be read."""
     # A folder's own name may look like a pattern, and Path.glob takes no absolute one.
     matches = [str(place)] if place.exists() else sorted(glob.glob(str(place)))  # noqa: PTH207
     roots = [Path(match) for match in matches if Path(match).is_dir()]
@@ -79,17 +97,17 @@ def _read_runs(place: Path) -> tuple[list[Run], list[str]]:
             "Give the folder that holds the runs, such as runs=outputs/simclr."
         )
     base = next(folder for folder in (place, *place.parents) if folder.is_dir())
-    runs, remarks = [], []
+    runs, (systems, remarks) = [], read_systems(roots, base)
     for folder in run_folders(roots):
         name = folder.resolve().name if folder == base else folder.relative_to(base).as_posix()
         try:
             runs.append(read_run(folder, name))
         except UnreadableRunError as error:
             remarks.append(f"Skipped {name}: {error}.")
-    if not runs:
+    if not (runs or systems):
         advice = "Give a folder that training runs were written to, such as runs=outputs."
         raise UserError("\n".join([f"There are no runs in {place}.", *remarks, advice]))
-    return runs, remarks
+    return runs, systems, remarks
 
 
 def _check_names(settings: ReportSettings, runs: list[Run]) -> None:

@@ -59,6 +59,7 @@ class ReportSettings:
     direction: Direction = "auto"  # auto: the metric's own
     also: list[str] | None = None  # further metrics to show; unset: the next two
     over: list[str] = field(default_factory=lambda: ["seed", "dataset.fold"])  # to average over
+    baseline: str | None = None  # the decode that the others are tested against; unset: the best
     run_dir: LocalPath | None = None  # for this command's own output
     overwrite: bool = False  # write into a run_dir that holds other files
 

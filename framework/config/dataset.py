@@ -2,12 +2,22 @@
 
 import math
 import re
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, fields
 from typing import Annotated, Any
 
 from omegaconf import MISSING
 
-from framework.config.bounds import AnyPath, Count, Index, LocalPath, OneOf, Range, check_fields
+from framework.config.bounds import (
+    AnyPath,
+    Count,
+    Index,
+    Invalid,
+    LocalPath,
+    OneOf,
+    Range,
+    check_fields,
+    parse,
+)
 from framework.config.values import applies_only, not_allowed, require
 from framework.errors import UserError
 
@@ -128,6 +138,21 @@ def check_unpaired(dataset: DatasetSettings) -> UnpairedSettings:
 
 
 @dataclass
+class MixedCorpus:
+    """A further corpus. With neither `path` nor `name`, it is other splits of the dataset."""
+
+    path: LocalPath | None = None  # as for dataset=parallel
+    name: Annotated[str, OneOf("multi30k")] | None = None
+    weight: Annotated[float, Range(0, 1000)] = 1.0  # its pairs for each of the dataset's own
+    tag: str = ""  # goes before each of its inputs
+    source: str | None = None  # unset: the dataset's
+    target: str | None = None
+    encoding: str | None = None
+    train_split: str = "train"
+    eval_split: str | None = None  # unset: its validation split, if it has one
+
+
+@dataclass
 class ProblemSettings(DatasetSettings):
     holdout: Annotated[float, Range(0, 0.99)] = DatasetSettings.holdout
     source: str | None = None  # a file suffix, a column or a key, such as en
@@ -137,8 +162,22 @@ class ProblemSettings(DatasetSettings):
     vocab_size: Annotated[int, Range(4, 1_000_000)] = 8000  # at most; bytes has 258
     examples: Annotated[int, Range(1, 10_000_000)] = 20_000  # generated problems: for training
     length: Annotated[int, Range(1, 1000)] = 10  # generated problems: the most symbols or digits
+    mix: dict[str, Any] = field(default_factory=dict)  # by name, the keys of a `MixedCorpus`
+
+    def mixed(self) -> dict[str, MixedCorpus]:
+        corpora = {}
+        for name, values in self.mix.items():
+            require(name.isidentifier(), "dataset.mix", name, "names of letters, digits and _")
+            try:
+                corpora[name] = parse(MixedCorpus, values)
+            except Invalid as error:
+                keys = ", ".join(each.name for each in fields(MixedCorpus))
+                allowed = f"one of the keys {keys}" if error.kind == "unknown" else error.allowed
+                raise not_allowed(f"dataset.mix.{name}.{error.key}", error.value, allowed) from None
+        return corpora
 
     def check(self) -> None:
         check_fields(self, "dataset")
+        self.mixed()
         for key in ("packed", "labels", "skip_broken", "streaming", *_PIXEL_KEYS):
             applies_only("datasets of images", f"dataset.{key}", getattr(self, key) or None)

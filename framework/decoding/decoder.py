@@ -2,6 +2,7 @@
 
 import logging
 from collections.abc import Iterable, Iterator
+from dataclasses import replace
 from itertools import groupby, islice
 from typing import Any, NamedTuple
 
@@ -33,7 +34,8 @@ class Decoder:
     """Batches inputs and searches for their outputs. A language model continues each line."""
 
     def __init__(self, model: Model, settings: SearchSettings) -> None:
-        self.codec, self._stepper, self.settings = model.codec, model.stepper, settings
+        self.codec = replace(model.codec, prefix=settings.prefix or model.codec.prefix)
+        self._stepper, self.settings = model.stepper, settings
 
     def answers(self, items: Iterable[Any], name: str, first: int = 0) -> Iterator[Answer]:
         """Decode one window of items at a time. `first` is the first one's index in `name`."""
@@ -52,7 +54,7 @@ class Decoder:
         if isinstance(item, str):
             if modality != "none" and not item.strip():
                 return None
-            item = self.settings.prefix + item.strip()
+            item = item.strip()
         source = self.codec.source(item)
         if len(source) <= limit:
             return source

@@ -10,6 +10,7 @@ from typing import NamedTuple, Protocol
 
 import numpy as np
 
+from framework.arrays import Arrays
 from framework.data.text.sequences import Codec
 from framework.rng import keys
 from framework.rng.namespace import NUMPY
@@ -134,6 +135,9 @@ def _best(scores: np.ndarray, count: int) -> np.ndarray:
 class Stepper(Protocol):
     def begin(self, inputs: np.ndarray, lengths: np.ndarray) -> Step:
         """Encode a padded batch. The step that is returned owns the batch's cache."""
+
+    def teacher_forced(self, batch: Arrays) -> Arrays:
+        """Return each target's `nll`, and how many of its tokens are the `correct` argmax."""
 
 
 class Model(NamedTuple):

@@ -13,7 +13,7 @@ from framework.arrays import Arrays
 from framework.config.network import ArchitectureSpec, ModelSettings
 from framework.config.schema import HardwareSettings, LoaderSettings, Settings
 from framework.data.feed import Stream
-from framework.decoding.search import Model, Stepper
+from framework.decoding.search import Stepper
 from framework.engine_api.protocol import Job, ProcessGroup, Runner
 from framework.evaluation.grad_cam import LayerOutput
 from framework.machine.cluster import Rank
@@ -109,10 +109,6 @@ class TorchEngine(Engine, Protocol):
     ) -> Any: ...
 
     def library_model(self, backbone: Backbone, image_size: int) -> LibraryModel: ...
-
-    def public_text_model(
-        self, name: str, hardware: HardwareSettings, precision: str | None
-    ) -> Model: ...
 
     def inception(self, hardware: HardwareSettings) -> Callable[[np.ndarray], np.ndarray]:
         """Return a function from uint8 images [B,H,W,3] to FID's features [B,2048]."""

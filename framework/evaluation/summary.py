@@ -33,7 +33,7 @@ def summarise(metrics: Mapping[str, float], baselines: bool = False) -> list[Sco
     for key in keys:
         split, _, name = key.partition("/")
         notes[key] = []
-        if is_headline(key, keys):
+        if f"{key}_low" in keys and f"{key}_high" in keys:
             low, high = (format_metric(key, metrics[key + x]) for x in ("_low", "_high"))
             notes[key].append(f"95% interval {low} to {high}")
             hidden |= {f"{key}_low", f"{key}_high"}

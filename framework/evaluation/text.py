@@ -1,12 +1,16 @@
 """Scores of text: sacreBLEU, chrF and exact match on whole sentences, and perplexity on tokens."""
 
+import logging
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import regex
 
 from framework.arrays import Arrays
+from framework.evaluation.intervals import bounds
+
+MOST_RESAMPLED = 10_000  # lines, for each of which sacreBLEU's bootstrap takes 80 kB
 
 # Scripts whose spaces do not part words. Complex_Context is Thai, Lao, Khmer, Burmese and the Tai
 # scripts. Korean's spaces part whole phrases, so sacreBLEU does not rely on them either.
@@ -35,21 +39,45 @@ def bleu_tokenizer(references: Sequence[str]) -> str:
 
 
 def score_text(
-    outputs: Sequence[str], targets: Sequence[str], tokenizer: str | None = None
+    outputs: Sequence[str],
+    targets: Sequence[str],
+    tokenizer: str | None = None,
+    intervals: bool = False,
 ) -> TextScores:
     """Score detokenised, cased text. BLEU and chrF are from 0 to 100."""
-    from sacrebleu.metrics import BLEU, CHRF
-
     scores = TextScores({"eval/count": len(targets)}, {})
     if not targets:
         return scores
-    bleu = BLEU(force=True, tokenize=tokenizer or bleu_tokenizer(targets))
-    for key, metric in (("eval/bleu", bleu), ("eval/chrf", CHRF())):
+    for key, metric in _metrics(targets, tokenizer).items():
         scores.metrics[key] = metric.corpus_score(list(outputs), [list(targets)]).score
         scores.signatures[key] = str(metric.get_signature())
+    if intervals and len(targets) <= MOST_RESAMPLED:
+        for key, x in paired_bootstrap([outputs], targets, tokenizer)[0].items():
+            scores.metrics.update(bounds(key, (float(x.mean - x.ci), float(x.mean + x.ci))))
     same = [a.split() == b.split() for a, b in zip(outputs, targets, strict=True)]
     scores.metrics["eval/exact_match"] = sum(same) / len(same)
     return scores
+
+
+def paired_bootstrap(
+    systems: Sequence[Sequence[str]], targets: Sequence[str], tokenizer: str | None = None
+) -> list[dict[str, Any]]:
+    """Return sacreBLEU's `score`, `mean`, `ci`, and `p_value` against the first, by metric."""
+    from sacrebleu.significance import PairedTest
+
+    logging.getLogger("sacrebleu").setLevel(logging.WARNING)
+    metrics = _metrics(targets, tokenizer)
+    named = [(str(index), outputs) for index, outputs in enumerate(systems)]
+    _, columns = PairedTest(named, metrics, [list(targets)], "bs")()
+    del columns["System"]
+    return [dict(zip(metrics, row, strict=True)) for row in zip(*columns.values(), strict=True)]
+
+
+def _metrics(targets: Sequence[str], tokenizer: str | None) -> dict[str, Any]:
+    from sacrebleu.metrics import BLEU, CHRF
+
+    bleu = BLEU(force=True, tokenize=tokenizer or bleu_tokenizer(targets))
+    return {"eval/bleu": bleu, "eval/chrf": CHRF()}
 
 
 def score_tokens(forced: Arrays, lengths: np.ndarray) -> dict[str, float]:

@@ -2,11 +2,10 @@
 
 from dataclasses import asdict, replace
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
-from framework.config.network import Architecture
 from framework.engine_api.loading import load_engine
 from framework.runs.trust import check_config
 from framework.runs.weights import PortableWeights, read_weights, tell_origin
@@ -32,8 +31,9 @@ def build_trained(weights: PortableWeights, engine: str, precision: str | None =
     """Return the network in evaluation mode; by default, in its weights' own precision."""
     architecture = weights.architecture
     architecture.check()
-    if isinstance(architecture, Architecture):  # published weights would only be overwritten
-        architecture = replace(architecture, model=replace(architecture.model, pretrained=False))
+    if getattr(model := cast(Any, architecture.model), "pretrained", False):
+        # Published weights would only be overwritten.
+        architecture = replace(architecture, model=replace(model, pretrained=False))
     double = any(array.dtype == np.float64 for array in weights.arrays.values())
     loaded, precision = load_engine(engine), precision or ("float64" if double else "float32")
     return loaded.with_weights(loaded.build_network(architecture, 0, precision), weights.arrays)

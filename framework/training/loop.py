@@ -26,7 +26,6 @@ from framework.training.scoring import Scorer
 from framework.training.starting import start_afresh
 from framework.training.validation_messages import describe_evaluation
 
-_FEWEST_STEPS_BETWEEN_CHECKPOINTS = 100  # by default; tiny datasets have tiny epochs
 _DIVERGED_ADVICE = "Try a lower optimizer.lr."
 
 _log = logging.getLogger(__name__)
@@ -48,8 +47,8 @@ class Training:
         settings, self._steps = job.settings, job.schedule.steps
         stop_after = self._steps if settings.stop_after is None else settings.stop_after
         self._stop = min(self._steps, stop_after)
-        self._checkpoint_every = settings.checkpoint_every or max(
-            job.schedule.epoch_steps, _FEWEST_STEPS_BETWEEN_CHECKPOINTS
+        self._checkpoint_every = (
+            settings.checkpoint_every or job.workload.steps_between_checkpoints()
         )
         self._average = WeightAverage(job.schedule)
         self._call = CallLength(settings.hardware.steps_per_call or 1, process_group)

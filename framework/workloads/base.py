@@ -22,6 +22,7 @@ from framework.runs.identity import INIT_KEY
 from framework.runs.weights import check_arrays, read_weights, weights_digest
 
 FORWARD_SHARE = 1 / 3  # of a training step's work; the backward pass has the rest
+_FEWEST_STEPS_BETWEEN_CHECKPOINTS = 100
 _EVALUATION_OVERHEAD = 2  # steps, for starting loaders and for scoring
 
 
@@ -89,6 +90,10 @@ class Workload(ABC):
     def forward_share(self) -> float:
         """Return what a pixel costs in an evaluation, as a share of its cost in training."""
         return FORWARD_SHARE
+
+    def steps_between_checkpoints(self) -> int:
+        """Return what an unset `checkpoint_every` means."""
+        return max(self.schedule.epoch_steps, _FEWEST_STEPS_BETWEEN_CHECKPOINTS)
 
     def sources(self) -> Mapping[str, Source]:
         """Return the images that its feeds read now, if `dataset.skip_broken` can apply."""

@@ -7,3 +7,7 @@ defaults:
 
 batch_size: 2048
 epochs: 20
+task: # from trained weights
+  tuning_lr: 1e-3
+  tuning_epochs: 3
+  tuning_warmup: 0.05

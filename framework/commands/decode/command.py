@@ -16,20 +16,21 @@ from tqdm import tqdm
 
 from framework.architectures.transformer import TransformerArchitecture
 from framework.commands.decode.datasets import ModelHandle, decode_datasets
+from framework.commands.decode.pairs import pairs_of, score_datasets
 from framework.commands.decode.settings import DecodeCommandSettings, DecodeSettings
 from framework.commands.decode.writers import answer_line, decodes_path, one_line, shown, text_file
+from framework.config.values import require
 from framework.data.text.lines import decoded_lines, read_lines
 from framework.data.text.strips import read_strip
 from framework.decoding.decoder import Decoder
+from framework.decoding.scoring import log_probabilities
 from framework.decoding.search import Model
-from framework.engine_api.loading import load_engine
 from framework.errors import UserError
-from framework.runs.checkpoints import newest_first, step_of
 from framework.runs.identity import safe_filename
-from framework.runs.locations import folder_of, saved_config
+from framework.runs.locations import saved_config
 from framework.runs.outputs import Outputs, output_folder
 from framework.workloads.inference.source import digest_of, title_of, trusted_weights
-from framework.workloads.sequences.inference import average_checkpoints, checked, trained_model
+from framework.workloads.sequences.inference import averaged, checked, public_model, trained_model
 
 logger = logging.getLogger(__name__)
 
@@ -40,19 +41,21 @@ def decode(settings: DecodeCommandSettings) -> Path | None:
         raise UserError("decode.prefix is text, and this model takes images.\nLeave it out.")
     if settings.input is not None:
         return _decode_lines(settings, handle)
+    if settings.decode.score:
+        return score_datasets(settings, handle, _folder(settings, handle))
     return decode_datasets(settings, handle, lambda: _folder(settings, handle))
 
 
 def _handle(settings: DecodeCommandSettings) -> ModelHandle:
     precision = settings.chosen_precision()
     if settings.model is not None:
-        name = settings.model.name
+        name, options = settings.model.name, settings.model.options
 
         def public() -> Model:
-            engine = load_engine("lightning")
-            return checked(engine.public_text_model(name, settings.hardware, precision), name)
+            return checked(public_model(name, options, settings.hardware, precision), name)
 
-        return ModelHandle(f"huggingface.{safe_filename(name)}", "text", name, public, name)
+        identity = f"{name}{options or ''}"
+        return ModelHandle(f"huggingface.{safe_filename(name)}", "text", identity, public, name)
     weights = trusted_weights(settings, quiet=True)  # standard output may be for answers alone
     assert weights and settings.run
     architecture = weights.architecture
@@ -62,11 +65,10 @@ def _handle(settings: DecodeCommandSettings) -> ModelHandle:
             "Give a run of recipes.seq2seq, or use recipes.predict."
         )
     digest = digest_of(weights)
-    if settings.average > 1:
-        run, count = folder_of(settings.run), settings.average
-        steps = ", ".join(str(step_of(path)) for path in newest_first(run)[:count])
-        origin = f"the mean of steps {steps}, from {run}"
-        weights = replace(weights, arrays=average_checkpoints(run, count), origin=origin)
+    if architecture.public:
+        wanted = "lightning for a public model"
+        require(settings.engine == "lightning", "engine", settings.engine, wanted)
+    weights = averaged(weights, settings.run, settings.average)
 
     def trained() -> Model:
         model = trained_model(weights, settings.engine, settings.hardware, precision)
@@ -110,7 +112,7 @@ def _decode_lines(settings: DecodeCommandSettings, handle: ModelHandle) -> Path 
             return read_strip(line.strip(), model.codec.patch[0], handle.reading, where)
 
         encoding = settings.dataset.encoding
-        if piped and printed and sys.stdin.isatty():
+        if piped and printed and sys.stdin.isatty() and not options.score:
             interactive_decode(model, options, item_of, encoding)
             return None
         lines: Iterator[str] = (
@@ -119,12 +121,17 @@ def _decode_lines(settings: DecodeCommandSettings, handle: ModelHandle) -> Path 
             else read_lines(source, encoding)
         )
         lines, again = tee(islice(lines, options.num_samples if options.num_samples >= 0 else None))
-        items = (item_of(line, index) for index, line in enumerate(lines))
-        answers, count = Decoder(model, options).answers(items, name), 0
+        if options.score:
+            pairs = pairs_of(lines, name, handle.modality, item_of)
+            texts = (f"{score:.4f}" for score in log_probabilities(model, options, pairs, name))
+        else:
+            items = (item_of(line, index) for index, line in enumerate(lines))
+            texts = (answer_line(x, options) for x in Decoder(model, options).answers(items, name))
+        count = 0
         quiet = printed or options.log_results or not sys.stderr.isatty()
-        bar = tqdm(answers, unit=" lines", leave=False, disable=quiet)
-        for answer, line in zip(bar, again, strict=True):
-            text, count = answer_line(answer, options), count + 1
+        bar = tqdm(texts, unit=" lines", leave=False, disable=quiet)
+        for text, line in zip(bar, again, strict=True):
+            count += 1
             if options.log_results:
                 print(f"Input:  {one_line(line)}\nOutput: {text}", file=sys.stderr)
             try:
@@ -134,7 +141,8 @@ def _decode_lines(settings: DecodeCommandSettings, handle: ModelHandle) -> Path 
                 return None
     if printed:
         return None
-    logger.info("Weights: %s\nDecoded %s line(s).", handle.origin, f"{count:,}")
+    did = "Scored" if options.score else "Decoded"
+    logger.info("Weights: %s\n%s %s line(s).", handle.origin, did, f"{count:,}")
     return output.absolute()
 
 
@@ -146,6 +154,8 @@ def _output(settings: DecodeCommandSettings, handle: ModelHandle, source: Path) 
     dataset = saved_config(settings.run).get("dataset") or {}
     problem = safe_filename(str(dataset.get("name", "text")))
     prefix = str(_folder(settings, handle) / source.name)
+    if settings.decode.score:
+        return Path(f"{prefix}.{handle.title}.scores")
     return decodes_path(prefix, handle.title, problem, settings.decode)
 
 

@@ -11,6 +11,7 @@ from PIL import Image
 
 from framework.commands.decode import writers
 from framework.commands.decode.settings import DecodeCommandSettings, DecodeSettings
+from framework.data.fingerprints import fingerprint_of
 from framework.data.pixels.reading import PLAIN, PixelReading
 from framework.data.text.problem import Corpus
 from framework.decoding.decoder import Answer, Decoder
@@ -67,19 +68,25 @@ def decode_datasets(
     logger.info("Weights: %s", handle.origin)
     for name, unseen in splits.items():
         split, corpus = unseen.data.eval_name, unseen.data.eval[""]
-        rows = _share(len(corpus), options)
+        rows = share_of(len(corpus), options)
         texts = _decode(model, options, corpus, rows, name, paths[name], outputs)
         scored = np.intersect1d(rows, unseen.kept[""]).astype(int)  # every line is decoded
         scores = TextScores({"eval/count": len(scored)}, {})
         if handle.modality != "none":
-            texts = [texts[row - rows.start] for row in scored]
+            kept = [texts[row - rows.start] for row in scored]
             tokenizer = bleu_tokenizer(corpus.take(unseen.kept[""]).targets)  # alike in all shards
-            scores = score_text(texts, corpus.take(scored).targets, tokenizer)
+            scores = score_text(kept, corpus.take(scored).targets, tokenizer, intervals=True)
         logger.info("Decoded %s example(s) of %s, %s.", f"{len(rows):,}", name, split)
         logger.info("%s", summary_text(*scores))
         logger.info("Outputs: %s", paths[name])
         details = unseen.details() | {"left_out": len(rows) - len(scored)}
         records[name] = details | {"decodes": str(paths[name].absolute())} | scores._asdict()
+        if handle.modality != "none" and not options.identity_output:  # for recipes.report
+            records[name] |= {
+                "jsonl": str(writers.dataset_files(paths[name])["jsonl"].absolute()),
+                "outputs": fingerprint_of(texts),
+                "left_out_rows": (np.setdiff1d(rows, scored) - rows.start).tolist(),
+            }
     metrics = {
         key if len(records) == 1 else key.replace("/", f"/{name}/"): value
         for name, record in records.items()
@@ -90,7 +97,7 @@ def decode_datasets(
     return folder
 
 
-def _share(size: int, options: DecodeSettings) -> range:
+def share_of(size: int, options: DecodeSettings) -> range:
     """Return this shard's rows. Shards are consecutive, so their files can be concatenated."""
     start, stop = (size * (options.shard_id + end) // options.shards for end in (0, 1))
     return range(start, stop)[: options.num_samples if options.num_samples >= 0 else None]

@@ -14,6 +14,13 @@ from framework.workloads.inference.settings import InferenceSettings, inherit_da
 
 # Composes `dataset=NAME`, with changes to its settings.
 NamedProblem = Callable[[str, dict[str, Any]], ProblemSettings]
+_OF_A_SEARCH = (
+    "return_beams",
+    "temperature",
+    "write_beam_scores",
+    "identity_output",
+    "save_images",
+)
 
 
 @dataclass
@@ -23,6 +30,7 @@ class DecodeSettings(SearchSettings):
     shards: Annotated[int, Range(1, 1000)] = 1
     shard_id: Index = 0
     to_file: LocalPath | None = None  # the start of the files' names; with input=, the output file
+    score: bool = False  # write the log-probability of each given pair, and search for nothing
     write_beam_scores: bool = False
     identity_output: bool = False  # token ids in place of text
     save_images: bool = False
@@ -32,6 +40,11 @@ class DecodeSettings(SearchSettings):
         super().check()
         wanted = f"a number below decode.shards={self.shards}"
         require(self.shard_id < self.shards, "decode.shard_id", self.shard_id, wanted)
+        for key in _OF_A_SEARCH if self.score else ():
+            unset = getattr(DecodeSettings, key)
+            applies_only(
+                "a search, not to decode.score", f"decode.{key}", getattr(self, key), unset
+            )
 
 
 @dataclass

@@ -7,7 +7,8 @@ from typing import Any, Self
 import numpy as np
 
 from framework.data.text.problem import Corpus
-from framework.data.text.vocabulary import Vocabulary, restore_vocabulary
+from framework.data.text.public import PublicVocabulary
+from framework.data.text.vocabulary import PAD, Vocabulary, restore_vocabulary
 
 
 @dataclass(frozen=True)
@@ -24,6 +25,9 @@ class Sequences:
 
     def __len__(self) -> int:
         return len(self.lengths)
+
+    def take(self, rows: np.ndarray) -> Self:
+        return replace(self, starts=self.starts[rows], lengths=self.lengths[rows])
 
     def cut(self, most: int) -> Self:
         return replace(self, lengths=np.minimum(self.lengths, most))
@@ -44,26 +48,39 @@ class Codec:
     modality: str  # of the inputs: text, image or none
     max_length: int
     patch: tuple[int, int] = (0, 0)  # image: its height, and the columns that make one position
+    prefix: str = ""  # goes before each input
 
     def tokens(self, text: str) -> np.ndarray:
-        return np.array(self.vocabulary.sequence(text), np.int32)
+        return np.array(self.vocabulary.target(text), np.int32)
 
     def source(self, item: Any) -> np.ndarray:
         """Return an input's token ids, or an image's patches from left to right."""
         if self.modality != "image":
-            return self.tokens(item)
+            return np.array(self.vocabulary.sequence(self.prefix + item), np.int32)
         height, columns = self.patch
         padded = np.pad(item, ((0, 0), (0, -item.shape[1] % columns)))
         return padded.T.reshape(-1, columns * height).astype(np.float32) / 255
 
     def encode(self, corpus: Corpus) -> tuple[Sequences, Sequences]:
-        inputs = Sequences.of(map(self.source, corpus.inputs))
-        return inputs, Sequences.of(map(self.tokens, corpus.targets))
+        """Return both sides for batches, in which 0 pads. So a public model's ids are `swapped`."""
+        sides = map(self.source, corpus.inputs), map(self.tokens, corpus.targets)
+        inputs, targets = map(Sequences.of, sides)
+        if (padding := self.vocabulary.padding) != PAD:
+            for side in (inputs, targets):
+                side.values[:] = swapped(side.values, padding)
+        return inputs, targets
 
     def stored(self) -> dict[str, Any]:
         return vars(self) | {"vocabulary": self.vocabulary.stored(), "patch": list(self.patch)}
 
     @classmethod
     def restore(cls, stored: dict[str, Any]) -> Self:
-        vocabulary, (height, columns) = restore_vocabulary(stored["vocabulary"]), stored["patch"]
-        return cls(vocabulary, stored["modality"], stored["max_length"], (height, columns))
+        words, (height, columns) = stored["vocabulary"], stored["patch"]
+        restore = PublicVocabulary.restore if words["kind"] == "huggingface" else restore_vocabulary
+        sizes = stored["modality"], stored["max_length"], (height, columns)
+        return cls(restore(words), *sizes, stored.get("prefix", ""))
+
+
+def swapped(ids: Any, padding: int) -> Any:
+    """Exchange 0 and a vocabulary's own padding id, in an array or a tensor."""
+    return ids + padding * (ids == PAD) - padding * (ids == padding)

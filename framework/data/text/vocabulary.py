@@ -30,6 +30,7 @@ _LEARNER = 2  # raise it when other pieces are learnt, so that none are taken fr
 
 class Vocabulary(ABC):
     start, end = PAD, EOS  # the ids with which decoding begins and stops
+    padding = PAD
 
     @abstractmethod
     def __len__(self) -> int: ...
@@ -41,6 +42,14 @@ class Vocabulary(ABC):
     def sequence(self, text: str) -> list[int]:
         """Return the token ids as a network reads them."""
         return [*self.encode(text), self.end]
+
+    def target(self, text: str) -> list[int]:
+        """Return the token ids as a network writes them."""
+        return self.sequence(text)
+
+    @abstractmethod
+    def names(self) -> list[str]:
+        """Return a name for each id."""
 
     @abstractmethod
     def decode(self, ids: Sequence[int]) -> str:
@@ -65,6 +74,9 @@ class Bytes(Vocabulary):
     def decode(self, ids: Sequence[int]) -> str:
         return bytes(i - _RESERVED for i in ids if i >= _RESERVED).decode(errors="replace")
 
+    def names(self) -> list[str]:
+        return ["<pad>", "<EOS>", *(f"{byte:02x}" for byte in range(256))]
+
     def stored(self) -> dict[str, Any]:
         return {"kind": "bytes"}
 
@@ -86,6 +98,9 @@ class Symbols(Vocabulary):
 
     def decode(self, ids: Sequence[int]) -> str:
         return " ".join(self._names[i] for i in ids if i >= _RESERVED)
+
+    def names(self) -> list[str]:
+        return self._names
 
     def stored(self) -> dict[str, Any]:
         return {"kind": "symbols", "symbols": self._symbols}
@@ -111,6 +126,9 @@ class SentencePiece(Vocabulary):
 
     def decode(self, ids: Sequence[int]) -> str:
         return str(self._processor.decode(list(ids)))
+
+    def names(self) -> list[str]:
+        return list(self._processor.id_to_piece(list(range(len(self)))))
 
     def stored(self) -> dict[str, Any]:
         return {"kind": "sentencepiece", "model": base64.b64encode(self._model).decode()}

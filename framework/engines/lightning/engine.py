@@ -19,7 +19,7 @@ from framework.engines.lightning import (
     stepper,
     weights,
 )
-from framework.engines.lightning.models import public
+from framework.engines.lightning.models import public, public_text
 
 
 class LightningEngine(TorchEngine):
@@ -30,12 +30,14 @@ class LightningEngine(TorchEngine):
     start = staticmethod(inference.start)
     on_arrays = staticmethod(inference.on_arrays)
     gradients = staticmethod(gradients.gradients)
-    stepper = staticmethod(stepper.Stepper)
     export = staticmethod(export.write)
     describe_public = staticmethod(public.describe)
     public_encoder = staticmethod(public.build_published)
     library_model = staticmethod(backbone.library_model)
-    public_text_model = staticmethod(public_stepper.public_model)
+
+    def stepper(self, network: Any, device: Any) -> stepper.Stepper:
+        is_public = isinstance(network, public_text.PublicTransformer)
+        return (public_stepper.PublicStepper if is_public else stepper.Stepper)(network, device)
 
     def with_weights(self, network: Any, arrays: Arrays) -> Any:
         weights.import_weights(network, arrays)

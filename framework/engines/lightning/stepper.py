@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from typing import Any
 
 import numpy as np
 import torch
@@ -18,8 +19,9 @@ _MAX_GROUP = 8  # beams in a group, whose attention costs the square of that
 
 
 class Stepper:
-    def __init__(self, network: Transformer, device: torch.device) -> None:
-        self._network, self._device = network.to(device).eval(), device
+    def __init__(self, network: Any, device: torch.device) -> None:
+        self._network: Transformer = network.to(device).eval()
+        self._device = device
 
     def begin(self, inputs: np.ndarray, lengths: np.ndarray) -> Step:
         with decoding_mode():

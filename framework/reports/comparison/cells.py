@@ -35,6 +35,12 @@ class Grid(NamedTuple):
         return format_table([escape(name) for name in self.header], rows, style, numeric)
 
 
+class Titled(NamedTuple):
+    title: str
+    grid: Grid
+    remarks: list[str]  # its caption, and any notes
+
+
 def ranking(comparison: Comparison) -> Grid:
     columns, metrics, rows = comparison.columns, comparison.metrics, comparison.rows
     with_data = len(comparison.data) > 1

@@ -30,14 +30,22 @@ def comparison_text(comparison: Comparison) -> str:
     return "\n".join([cells.ranking(comparison).format(), *map(printable, lines)])
 
 
+def _titled(comparisons: Sequence[Comparison]) -> list[cells.Titled]:
+    return [
+        cells.Titled(x.title, cells.ranking(x), [cells.caption(x), *cells.notes(x)])
+        for x in comparisons
+    ]
+
+
 def markdown(comparisons: Sequence[Comparison]) -> str:
+    return markdown_tables(_titled(comparisons))
+
+
+def markdown_tables(tables: Sequence[cells.Titled]) -> str:
     blocks = []
-    for comparison in comparisons:
-        blocks += [
-            f"## {_markdown(comparison.title)}",
-            cells.ranking(comparison).format("pipe", _markdown, "**%s**"),
-            *map(_markdown, [cells.caption(comparison), *cells.notes(comparison)]),
-        ]
+    for title, grid, remarks in tables:
+        blocks += [f"## {_markdown(title)}", grid.format("pipe", _markdown, "**%s**")]
+        blocks += map(_markdown, remarks)
     return "\n\n".join(blocks) + "\n"
 
 
@@ -46,12 +54,16 @@ def _markdown(text: str) -> str:
 
 
 def latex(comparisons: Sequence[Comparison]) -> str:
+    return latex_tables(_titled(comparisons))
+
+
+def latex_tables(tables: Sequence[cells.Titled]) -> str:
     lines = [r"% Needs \usepackage{booktabs}."]
-    for comparison in comparisons:
-        table = cells.ranking(comparison).format("latex_raw", _latex, r"\textbf{%s}")
+    for title, grid, (caption, *notes) in tables:
+        table = grid.format("latex_raw", _latex, r"\textbf{%s}")
         for rule in (r"\toprule", r"\midrule", r"\bottomrule"):  # latex_booktabs would escape again
             table = table.replace(r"\hline", rule, 1)
-        remarks = [f"{comparison.title}. {cells.caption(comparison)}", *cells.notes(comparison)]
+        remarks = [f"{title}. {caption}", *notes]
         lines += ["", *(f"% {printable(remark)}" for remark in remarks), table]
     return "\n".join(lines) + "\n"
 

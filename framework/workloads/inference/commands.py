@@ -10,7 +10,7 @@ from omegaconf import MISSING
 from framework.architectures.encoders import PUBLIC_MODELS
 from framework.architectures.translator import Direction
 from framework.config.bounds import Count, LocalPath, OneOf, Positive
-from framework.config.values import check_choice, require
+from framework.config.values import applies_only, check_choice, require
 from framework.errors import UserError
 from framework.workloads.inference.settings import InferenceSettings, OnDatasetSettings
 
@@ -19,7 +19,10 @@ ENGINE_OF_FORMAT = {
     "saved_model": "tensorflow",
     "torch": "lightning",
     "backbone": "lightning",
+    "ctranslate2": "lightning",
+    "huggingface": "lightning",
 }
+TEXT_FORMATS = ("ctranslate2", "huggingface")
 
 
 @dataclass
@@ -80,9 +83,10 @@ class PredictSettings(InferenceSettings):
 
 @dataclass
 class ExportSettings(InferenceSettings):
-    precision: Annotated[str, OneOf("auto", "float32")] = "auto"
+    precision: Annotated[str, OneOf("auto", "float32", "int8")] = "auto"
     format: Annotated[str, OneOf(*ENGINE_OF_FORMAT)] = "onnx"
-    output: LocalPath | None = None  # a file; for saved_model, a folder
+    output: LocalPath | None = None  # a file; for saved_model and for text, a folder
+    average: Count = 1  # of text: the mean of so many of the run's newest checkpoints
     direction: Direction | None = None  # which generator; unset: the first
 
     def fill_in(self, given: Collection[str]) -> None:
@@ -95,3 +99,7 @@ class ExportSettings(InferenceSettings):
         wanted = f"no engine setting: {engine} writes format={self.format}, from a run of either"
         require(self.engine == engine, "engine", self.engine, wanted)
         check_choice("hardware", self.hardware.name, ("auto", "cpu"))
+        if self.precision == "int8":
+            require(self.format == "ctranslate2", "precision", "int8", "format=ctranslate2 with it")
+        if self.format not in TEXT_FORMATS or self.checkpoint is not None:
+            applies_only("the newest checkpoints of a text model", "average", self.average, 1)

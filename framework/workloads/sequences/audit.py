@@ -14,9 +14,9 @@ from framework.data.text.parallel import Parallel
 from framework.data.text.problem import Corpus, plain
 from framework.data.text.sequences import Codec
 from framework.data.text.splits import open_corpora, open_problem
-from framework.data.text.vocabulary import learn_vocabulary
 from framework.evaluation.figures import Picture, Table
 from framework.evaluation.pictures import captioned_sheet
+from framework.workloads.sequences.network import network_and_codec
 from framework.workloads.sequences.settings import Seq2SeqSettings, SequenceSettings
 
 _SHOWN = 16
@@ -51,13 +51,12 @@ def audit_text(settings: SequenceSettings) -> Audit:
     known = {each.fingerprint() for each in (whole, *corpora.values())}
     if test and test.corpus.fingerprint() not in known:
         corpora[TEST] = test.corpus
-    vocabulary = learn_vocabulary(settings.dataset, train, problem.data_dir)
-    codec = Codec(vocabulary, problem.modality, settings.task.max_length, problem.patch)
+    _, codec = network_and_codec(settings, problem, train, settings.init_from)
     splits = [_Split(name, corpus, _lengths(corpus, codec)) for name, corpus in corpora.items()]
 
     audit = Audit({s.name: len(s.corpus) for s in splits}, held_out.name if held_out else None)
     audit.understood = problem.understood()
-    audit.tables.append(_length_table(splits, len(vocabulary)))
+    audit.tables.append(_length_table(splits, len(codec.vocabulary)))
     _judge_lengths(audit, splits, codec)
     _judge_repeats(audit, splits, codec.modality)
     _judge_vocabulary(audit, splits[1:], codec)

@@ -1,13 +1,16 @@
 """Putting a Transformer to use: loading it, and scoring it on any problem as its run did."""
 
+import logging
 from contextlib import nullcontext, suppress
-from dataclasses import fields
+from dataclasses import fields, replace
 from functools import cache, partial
 from pathlib import Path
 from typing import Any, NamedTuple, NoReturn
 
 import numpy as np
 
+from framework.architectures.encoders import PUBLIC_MODELS
+from framework.architectures.transformer import TransformerSettings
 from framework.arrays import Arrays, concatenate_pass
 from framework.config.dataset import DatasetSettings, ProblemSettings
 from framework.config.schema import HardwareSettings
@@ -24,17 +27,21 @@ from framework.decoding.search import Model, Step, Stepper, TopTokens
 from framework.engine_api.loading import load_engine
 from framework.errors import NoSuchSplit, UserError
 from framework.evaluation.text import score_text, score_tokens
-from framework.runs.checkpoints import DAMAGE, newest_first, read_checkpoint
+from framework.runs.checkpoints import DAMAGE, newest_first, read_checkpoint, step_of
 from framework.runs.loading import build_trained
-from framework.runs.locations import saved_config
+from framework.runs.locations import folder_of, saved_config
 from framework.runs.weights import PortableWeights
-from framework.workloads.inference.commands import EvaluateSettings
+from framework.workloads.inference.commands import EvaluateSettings, ExportSettings
 from framework.workloads.inference.run_data import Data, RunData
 from framework.workloads.inference.settings import InferenceSettings
 from framework.workloads.inference.source import check_finite, title_of
 from framework.workloads.inference.unseen import Unseen, open_unseen, tell
+from framework.workloads.sequences.network import published
 from framework.workloads.sequences.settings import Seq2SeqSettings
 
+_log = logging.getLogger(__name__)
+
+_WIDEST_AVERAGE = 0.25  # of a run's steps; beyond that, the oldest weights drag the mean down
 _TOKENS = 2048  # in a teacher-forced batch
 _INPUTS = {"text": "text", "image": "images", "none": "no inputs"}
 
@@ -46,7 +53,14 @@ def _decode_instead(settings: InferenceSettings, weights: PortableWeights | None
     )
 
 
-predict = prepare_export = _decode_instead
+predict = _decode_instead
+
+
+def prepare_export(settings: ExportSettings, weights: PortableWeights | None) -> NoReturn:
+    raise UserError(
+        f"run={settings.run} holds a transformer, which format={settings.format} is not for.\n"
+        "Use format=ctranslate2, or for a fine-tuned public model also format=huggingface."
+    )
 
 
 def evaluate(
@@ -60,9 +74,8 @@ def evaluate(
     precision = settings.chosen_precision()
     model = trained_model(weights, settings.engine, settings.hardware, precision)
     feed = TokenFeed.one_pass(model.codec, corpus, _TOKENS)
-    stepper: Any = model.stepper
     batches = [
-        stepper.teacher_forced(batch) | {"id": batch["id"], "mask": batch["mask"]}
+        model.stepper.teacher_forced(batch) | {"id": batch["id"], "mask": batch["mask"]}
         for batch in feed.batches(Shard(), 1, 0)
     ]
     forced = concatenate_pass(batches, len(corpus))
@@ -76,7 +89,7 @@ def evaluate(
     search.check()
     decoder = Decoder(checked(model, title_of(settings)), search)
     texts = [each.outputs[0].text for each in decoder.answers(corpus.inputs, name)]
-    scores = score_text(texts, corpus.targets)
+    scores = score_text(texts, corpus.targets, intervals=True)
     details = unseen.details() | {"beam_size": search.beam_size, "signatures": scores.signatures}
     return metrics | scores.metrics, details
 
@@ -92,6 +105,15 @@ def unseen_text(settings: InferenceSettings, dataset: DatasetSettings, modality:
             f"Set dataset.eval_split to one of: {unseen.data.eval_name}."
         )
     tell(run, unseen)
+    trained = saved_config(settings.run).get("dataset") or {}
+    source, target = trained.get("source"), trained.get("target")
+    asked = getattr(dataset, "source", None), getattr(dataset, "target", None)
+    if source != target and asked == (target, source) and not trained.get("mix"):
+        _log.warning(
+            "This run learnt %s to %s, but is given %s to %s, so its scores will be near 0. "
+            "A run translates in one direction.",
+            *(source, target, *asked),
+        )
     return unseen
 
 
@@ -143,6 +165,19 @@ def trained_model(
     return Model(codec, load_engine(engine).stepper(network, device))
 
 
+def public_model(
+    name: str, options: dict[str, Any], hardware: HardwareSettings, precision: str | None
+) -> Model:
+    """Load an encoder-decoder as it was published."""
+    chosen = TransformerSettings(
+        PUBLIC_MODELS["huggingface"], name, pretrained=True, options=options
+    )
+    (architecture, vocabulary), engine = published(chosen), load_engine("lightning")
+    device = engine.start(hardware)
+    network = engine.build_network(architecture, 0, precision or "float32")
+    return Model(Codec(vocabulary, "text", vocabulary.limit), engine.stepper(network, device))
+
+
 def checked(model: Model, title: str) -> Model:
     """Return the model with a step that refuses outputs which are not finite."""
     return model._replace(stepper=_Checked(model.stepper, title))
@@ -161,6 +196,28 @@ class _Checked(NamedTuple):
             return log_probs, ids
 
         return checked_step
+
+    def teacher_forced(self, batch: Arrays) -> Arrays:
+        outputs = self.stepper.teacher_forced(batch)
+        check_finite(self.title, "a pair", outputs["nll"])
+        return outputs
+
+
+def averaged(weights: PortableWeights, run: str, count: int) -> PortableWeights:
+    """Return the weights, or for a count above 1 the mean of the run's newest checkpoints."""
+    if count == 1:
+        return weights
+    folder = folder_of(run)
+    arrays = average_checkpoints(folder, count)
+    steps = [step_of(path) or 0 for path in newest_first(folder)[:count]]
+    if steps[0] - steps[-1] > _WIDEST_AVERAGE * steps[0]:
+        _log.warning(
+            "average=%d reaches back from step %d to step %d, whose weights are probably much "
+            "worse. Compare with a smaller average, or with none.",
+            *(count, steps[0], steps[-1]),
+        )
+    origin = f"the mean of steps {', '.join(map(str, steps))}, from {folder}"
+    return replace(weights, arrays=arrays, origin=origin)
 
 
 def average_checkpoints(run: Path, count: int) -> Arrays:

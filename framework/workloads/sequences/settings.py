@@ -6,10 +6,11 @@ from dataclasses import dataclass, field, replace
 from typing import Annotated
 
 from framework.architectures.transformer import TransformerArchitecture, TransformerSettings
-from framework.config.bounds import Range
+from framework.config.bounds import Positive, Range, Share
 from framework.config.dataset import ProblemSettings
 from framework.config.schema import Settings, TaskSettings
 from framework.config.search import BeamSize, ExtraLength, LengthPenalty, SearchSettings
+from framework.config.values import require
 from framework.errors import UserError
 from framework.runs.weights import read_weights
 
@@ -22,6 +23,12 @@ class Seq2SeqSettings(TaskSettings):
     label_smoothing: Annotated[float, Range(0, 0.5)] = 0.1
     max_length: Annotated[int, Range(2, 8192)] = 256  # tokens; longer training pairs are dropped
     buckets: Annotated[int, Range(1, 64)] = 12  # the most shapes that training batches have
+    prefix: str | None = None  # goes before each input; unset: that of init_from, if any
+    # For trained weights, a public model's or init_from's, these replace `optimizer.lr`, `epochs`
+    # and the optimiser's warm-up.
+    tuning_lr: Positive | None = None
+    tuning_epochs: Positive | None = None
+    tuning_warmup: Share | None = None  # of the run
     # How the evaluation split is decoded.
     beam_size: BeamSize = 1
     alpha: LengthPenalty = 0.6
@@ -39,21 +46,41 @@ class SequenceSettings(Settings):
     model: TransformerSettings = field(default_factory=TransformerSettings)
 
     def fill_in(self, given: Collection[str]) -> None:
-        """Take the sizes of `init_from`'s model, but never the code that it names."""
-        if not self.init_from or "://" in self.init_from:
+        if self.init_from and "://" not in self.init_from:
+            self._inherit_model(self.init_from, given)
+        task, optimizer = self.task, self.optimizer
+        if not (isinstance(task, Seq2SeqSettings) and (self.init_from or self.model.pretrained)):
             return
-        saved = read_weights(self.init_from).architecture
+        self.epochs = task.tuning_epochs or self.epochs
+        if task.tuning_lr:
+            optimizer.lr = task.tuning_lr * self._rate_factor()
+        if task.tuning_warmup is not None:
+            optimizer.warmup_epochs = task.tuning_warmup * (self.epochs or 0)
+            optimizer.warmup_steps = self.steps and round(task.tuning_warmup * self.steps)
+
+    def _rate_factor(self) -> float:
+        """Adapters bear the whole rate. T5's weights are far larger than BART's and Marian's."""
+        if not self.model.is_public or self.model.lora_rank:
+            return 1.0
+        return 0.5 if "t5" in self.model.name.lower().rpartition("/")[2] else 0.05
+
+    def _inherit_model(self, run: str, given: Collection[str]) -> None:
+        """Take the sizes of `init_from`'s model, but never the code that it names."""
+        saved = read_weights(run).architecture
         if not isinstance(saved, TransformerArchitecture):
             raise UserError(
                 f"init_from={self.init_from} holds no Transformer.\nGive a run of recipes.seq2seq."
             )
         if "model" not in given:
             own = {key: x for key, x in vars(self.model).items() if f"model.{key}" in given}
-            own["_target_"] = self.model._target_
+            own |= {"pretrained": False} if saved.public else {"_target_": self.model._target_}
             self.model = replace(saved.model, **own)
 
     def check(self) -> None:
         self.dataset.check()
+        if self.model.is_public:
+            wanted = "lightning for model=huggingface"
+            require(self.engine == "lightning", "engine", self.engine, wanted)
 
     def debug_values(self) -> dict[str, object]:
         small = {"batch_size": min(self.batch_size, 256), "dataset.limit": 32}

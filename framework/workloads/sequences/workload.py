@@ -19,13 +19,10 @@ from framework.data.pixels.choosing import recorded_reading
 from framework.data.pixels.reading import PLAIN
 from framework.data.text.buckets import make_buckets
 from framework.data.text.feed import TokenFeed
+from framework.data.text.mixing import joined, mixed_rows, open_parts
 from framework.data.text.problem import Corpus
-from framework.data.text.sequences import Codec
 from framework.data.text.splits import open_corpora, open_problem
 from framework.data.text.vocabulary import (
-    Vocabulary,
-    learn_vocabulary,
-    recorded_vocabulary,
     vocabulary_record,
 )
 from framework.decoding.decoder import Decoder
@@ -34,17 +31,18 @@ from framework.errors import UserError
 from framework.evaluation.figures import Figure, Picture, Table
 from framework.evaluation.metrics import describe
 from framework.evaluation.text import score_text, score_tokens
-from framework.runs.derived import read_derived
 from framework.runs.lineage import describe_exposure, pretrained_digests
-from framework.runs.weights import PortableWeights, read_weights
+from framework.runs.weights import PortableWeights
 from framework.workloads.base import FORWARD_SHARE, Evaluation, SplitSizes, Workload
 from framework.workloads.encoders.pixels import pixel_preprocessing, pixel_record
 from framework.workloads.sequences.audit import audit_text
 from framework.workloads.sequences.inference import trained_model
+from framework.workloads.sequences.network import network_and_codec
 from framework.workloads.sequences.settings import Seq2SeqSettings, SequenceSettings
 
 logger = logging.getLogger(__name__)
 
+_FEWEST_STEPS_APART = 20  # between checkpoints
 _SHOWN = 12  # examples in the report
 _SHOWN_COLUMNS = 1024  # of an image
 # In training steps: decoding a batch's tokens one at a time, and building the network for that.
@@ -64,34 +62,44 @@ class SequenceToSequence(Workload):
         self._train, held = open_corpora(problem, pretrained_digests(settings))
         self.understood = [*problem.understood(), *describe_exposure(settings, problem.record)]
         self._eval = held.corpus if held else None
-        vocabulary = self._vocabulary(problem.data_dir)
+        self._parts = open_parts(problem, self._train, self._eval)
+        self._mixed = joined(self._train, self._parts) if self._parts else self._train
+        self.architecture, self._codec = network_and_codec(
+            settings, problem, self._mixed, self.network_source()
+        )
         self.split_record = problem.record
-        self.derived = {"vocabulary": vocabulary_record(settings.dataset, vocabulary.stored())}
-        self._codec = Codec(vocabulary, problem.modality, self._task.max_length, problem.patch)
+        if not self.architecture.public:
+            stored = self._codec.vocabulary.stored()
+            self.derived = {"vocabulary": vocabulary_record(settings.dataset, stored)}
         self.preprocessing = self._codec.stored()
         if problem.modality == "image":  # for the files that `decode` is given
             readings = {"": recorded_reading(settings.dataset) or PLAIN}
-            self.derived |= pixel_record(readings)
+            self.derived = {**self.derived, **pixel_record(readings)}
             self.preprocessing |= pixel_preprocessing(readings)
-        self.architecture = TransformerArchitecture(
-            settings.model, len(vocabulary), problem.modality, problem.patch[0] * problem.patch[1]
-        )
-        self._feed = self._training_feed()
+        self._feed, kept, epochs = self._training_feed()
         micro_batch = -(-settings.batch_size // settings.micro_batches)
         self._pass = TokenFeed.one_pass(self._codec, held.corpus, micro_batch) if held else None
-        buckets = self._feed.buckets
-        self.schedule = Schedule.of(settings, Fraction(sum(bucket.steps for bucket in buckets)))
-        kept = sum(len(bucket.members) for bucket in buckets)
+        steps = sum(bucket.steps for bucket in self._feed.buckets)
+        self.schedule = Schedule.of(settings, Fraction(steps, epochs))
         self.split_sizes = (
             SplitSizes(kept, len(held.corpus), held.name) if held else SplitSizes(kept, 0, None)
         )
 
     def identity(self) -> dict[str, Any]:
         return {
-            "dataset (training data)": self._train.fingerprint(),
+            "dataset (training data)": self._mixed.fingerprint(),
             "dataset (evaluation data)": self._eval.fingerprint() if self._eval else None,
             "dataset (vocabulary)": fingerprint_of(self._codec.vocabulary.stored()),
+        } | {
+            f"dataset.mix.{name}": [part.weight, part.evaluation and part.evaluation.fingerprint()]
+            for name, part in self._parts.items()
         }
+
+    def steps_between_checkpoints(self) -> int:
+        """Keep the newest few within a tenth of the run, so that they are worth averaging."""
+        usual = super().steps_between_checkpoints()
+        close = max(_FEWEST_STEPS_APART, self.schedule.steps // 40)
+        return usual if self.architecture.public else min(usual, close)
 
     def train_feed(self, start: int, stop: int) -> TokenFeed:
         return self._feed.between(start, stop)
@@ -103,7 +111,9 @@ class SequenceToSequence(Workload):
         assert self._pass is not None
         batches = len(self._pass) / self.settings.micro_batches
         beams = 0 if self._codec.modality == "none" else self._task.beam_size
-        return _DECODER_COST + batches * (FORWARD_SHARE + _DECODING_COST * beams)
+        lines = self._pass.examples + sum(len(x.evaluation or ()) for x in self._parts.values())
+        decoding = _DECODING_COST * beams * lines / self._pass.examples
+        return _DECODER_COST + batches * (FORWARD_SHARE + decoding)
 
     def evaluate(self, outputs: dict[str, Arrays], runner: Runner, final: bool) -> Evaluation:
         assert self._pass is not None and self._eval is not None
@@ -120,7 +130,14 @@ class SequenceToSequence(Workload):
             return Evaluation(metrics, [Table("samples", "Sampled lines.", ["Output"], rows)])
         answers = Decoder(model, search).answers(corpus.inputs, str(self.split_sizes.eval_name))
         texts = [answer.outputs[0].text for answer in answers]
-        scores = score_text(texts, corpus.targets)
+        scores = score_text(texts, corpus.targets, intervals=final)
+        for name, part in self._parts.items():
+            if other := part.evaluation:
+                found = [
+                    x.outputs[0].text for x in Decoder(model, search).answers(other.inputs, name)
+                ]
+                theirs = score_text(found, other.targets, intervals=final).metrics
+                metrics |= {key.replace("/", f"/{name}/"): x for key, x in theirs.items()}
         signed = [[describe(key).title, text] for key, text in scores.signatures.items()]
         for title, signature in signed if final else ():
             logger.info("%s, with beam %d: %s", title, search.beam_size, signature)
@@ -150,14 +167,6 @@ class SequenceToSequence(Workload):
             f"  echo {shlex.quote(line)} | {command} input=-",
         ]
 
-    def _vocabulary(self, data_dir: Path) -> Vocabulary:
-        dataset, source = self.settings.dataset, self.network_source()
-        if source:  # whose embeddings mean nothing under another vocabulary
-            return Codec.restore(read_weights(source).preprocessing).vocabulary
-        record = read_derived(dataset.from_run).get("vocabulary", {})
-        recorded = recorded_vocabulary(dataset, record)
-        return recorded or learn_vocabulary(dataset, self._train, data_dir)
-
     def _figures(self, name: str, caption: str, corpus: Corpus, **more: list[str]) -> list[Figure]:
         columns = {"Input": corpus.inputs} if self._codec.modality == "text" else {}
         columns |= {"Target": corpus.targets} | more
@@ -171,25 +180,34 @@ class SequenceToSequence(Workload):
             figures.append(Picture(f"{name}_images", caption, sheet))
         return figures
 
-    def _training_feed(self) -> TokenFeed:
+    def _training_feed(self) -> tuple[TokenFeed, int, int]:
+        """Return the feed, its distinct pairs, and the epochs in one pass over it."""
         settings, most = self.settings, self._task.max_length
-        inputs, targets = self._codec.encode(self._train)
-        blank = targets.lengths == 1
-        if self._codec.modality == "text":
-            blank |= inputs.lengths == 1
+        codec, corpus = self._codec, self._mixed
+        inputs, targets = codec.encode(corpus)
+        blank = targets.lengths <= len(codec.tokens(""))
+        if codec.modality == "text":
+            blank |= np.array([not text.strip() for text in corpus.inputs])
         long = ~blank & (np.maximum(inputs.lengths, targets.lengths) > most)
         reasons = {"with an empty side": blank, f"over task.max_length={most} tokens": long}
         usable = ~(blank | long)
         counts = " and ".join(f"{x.sum():,} {why}" for why, x in reasons.items() if x.any())
-        if not usable.any():
+        if not usable[: len(self._train)].any():
             raise UserError(
                 f"No training pair is left after dropping {counts}.\n"
                 "Check the corpus, or raise task.max_length."
             )
         if counts:
             logger.warning("Of %s training pairs, dropped %s.", f"{len(usable):,}", counts)
-        size = settings.batch_size
+        size, kept, epochs = settings.batch_size, int(usable.sum()), 1
+        if parts := self._parts.values():
+            ends = np.cumsum([len(self._train), *(len(part.train) for part in parts)])
+            rows = np.flatnonzero(usable)
+            members = np.split(rows, rows.searchsorted(ends[:-1]))
+            rows, epochs = mixed_rows(members, [1.0, *(part.weight for part in parts)])
+            inputs, targets, usable = inputs.take(rows), targets.take(rows), usable[rows]
         buckets = make_buckets(inputs.lengths, targets.lengths, usable, size, self._task.buckets)
-        return TokenFeed(
+        feed = TokenFeed(
             inputs, targets, buckets, size, 0, 0, settings.seed, settings.micro_batches
         )
+        return feed, kept, epochs

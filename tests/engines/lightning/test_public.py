@@ -2,7 +2,6 @@
 
 import numpy as np
 import pytest
-import torch
 from PIL import Image
 
 from framework.architectures.encoders import PUBLIC_MODELS
@@ -10,9 +9,7 @@ from framework.augment.policy import build_policy
 from framework.config.network import ModelSettings
 from framework.data.feed import Feed, Shard
 from framework.data.sources.arrays import ArraySource
-from framework.decoding.search import single_path
 from framework.engines.lightning.models import public
-from framework.engines.lightning.public_stepper import _Stepper
 from framework.runs.trust import check_config
 
 pytestmark = pytest.mark.slow
@@ -34,20 +31,3 @@ def test_an_image_is_padded_as_timm_pads_it(monkeypatch, shape, share):
     (batch,) = feed.batches(Shard(), threads=1, prefetch=0)
     expected = timm.data.create_transform(**config)(Image.fromarray(pixels)).movedim(0, -1)
     np.testing.assert_allclose(batch["image"][0], expected, atol=1.5 / 255)  # theirs are rounded
-
-
-def test_a_search_starts_with_the_token_that_the_model_forces():
-    transformers = pytest.importorskip("transformers")
-    sizes = {"layers": 1, "attention_heads": 2, "ffn_dim": 16}
-    sizes = {f"{side}_{key}": x for side in ("encoder", "decoder") for key, x in sizes.items()}
-    torch.manual_seed(0)
-    config = transformers.M2M100Config(vocab_size=50, d_model=16, init_std=1.0, **sizes)
-    network = transformers.M2M100ForConditionalGeneration(config).eval()
-    inputs, found = np.array([[5, 6, 7, 2]]), []
-    for language in (30, 31):
-        network.generation_config.forced_bos_token_id = language
-        expected = network.generate(torch.tensor(inputs), max_new_tokens=7)[0].tolist()
-        step = _Stepper(network).begin(inputs, np.array([4]))
-        found += single_path(step, np.array([2]), np.array([6]), 2)
-        assert [2, language, *found[-1].ids] == expected
-    assert found[0].ids != found[1].ids

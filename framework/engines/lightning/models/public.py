@@ -5,28 +5,26 @@ classifier, and `outputs(images)` gives the features and the logits.
 """
 
 import difflib
-import importlib
 import inspect
 import math
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Sequence
 from typing import Any
 
 from torch import Tensor, nn
 
 from framework.architectures.encoders import library_of
+from framework.architectures.libraries import explain_load_errors
 from framework.architectures.pretrained import PretrainedConfig
 from framework.config.network import ModelSettings
 from framework.data.sources.imagenet import synsets
 from framework.engines.lightning.models.encoders import EncoderAdapter, pooled
-from framework.errors import UserError, install_hint
+from framework.errors import UserError
 
 _PILLOW_BILINEAR = 2
 _UNCROPPED_FROM = 384  # ConvNeXt's image processor squashes the whole image from this size up
 # Their published weights were trained so, and the training-only heads are of no use here.
 _INCEPTION = {"aux_logits": False, "transform_input": True}
 _RANDOM_POOLERS = ("vit", "deit")  # checkpoints of these mostly hold no pooling layer
-_ADVICE = "Check the name and model.options, and that its files can be downloaded."
 
 
 class Timm(EncoderAdapter):
@@ -305,23 +303,3 @@ def _unknown(model: ModelSettings, names: list[str]) -> UserError:
     close = difflib.get_close_matches(model.name, names, n=3)
     hint = f"Did you mean {' or '.join(close)}?" if close else "Its list_models() has the names."
     return UserError(f"{library_of(model)} has no model.name={model.name}.\n{hint}")
-
-
-@contextmanager
-def explain_load_errors(choice: str | None, name: str, advice: str = _ADVICE) -> Iterator[Any]:
-    """Yield the library of `model=choice`, and turn what it raises into a short message."""
-    package = "transformers" if choice == "huggingface" else str(choice)
-    try:
-        library = importlib.import_module(package)
-    except ImportError as error:
-        raise UserError(
-            f"model={choice} needs {package}, which cannot be imported: {error}.\n"
-            + install_hint(choice)
-        ) from error
-    try:
-        yield library
-    except UserError:
-        raise
-    except Exception as error:  # each library, and its HTTP client, has many kinds of its own
-        cause = str(error).strip().partition("\n")[0]
-        raise UserError(f"{choice} cannot load model.name={name}: {cause}\n{advice}") from error

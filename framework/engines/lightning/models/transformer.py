@@ -11,6 +11,7 @@ from framework.architectures.transformer import TransformerArchitecture, Transfo
 from framework.engines.lightning.cpu_tuning import Dropout
 from framework.engines.lightning.models import attention
 from framework.engines.lightning.models.attention import Attention, KeysValues, KVCache, layer_norm
+from framework.engines.lightning.models.public_text import PublicTransformer
 from framework.engines.lightning.models.seeding import built
 from framework.targets import locate
 
@@ -133,6 +134,8 @@ def build_network(
     architecture: TransformerArchitecture, seed: int, precision: str = "float32"
 ) -> Transformer:
     """Build a network whose weights depend on `seed` alone. Autocast is left to the caller."""
-    network_class = locate(architecture.model._target_, "model._target_", "lightning")
+    network_class: Any = PublicTransformer
+    if not architecture.public:
+        network_class = locate(architecture.model._target_, "model._target_", "lightning")
     network: Transformer = built(lambda: network_class(architecture), seed, precision)
     return network
