@@ -1,17 +1,23 @@
 # @package _global_
 # python -m recipes.cyclegan experiment=cyclegan_horse2zebra_cpu
-# Measured on 140 + 140 images, in 6 minutes of one core. KID (dinov2-small) goes from 84.9 to 68.2
-# for zebra to horse, and to 82.5, which is within the noise, for horse to zebra.
+# 45 minutes of one core; docs/cyclegan.md has the result. At 64 px, a zebra's stripes are lost.
 defaults:
   - override /dataset: horse2zebra
   - override /model: cyclegan_small
 
-image_size: 64
-epochs: 17
-eval_every: 560
+image_size: 128
+epochs: 10
 log_every: 20
+augmentation:
+  train:
+    - _target_: framework.augment.operations.ResizeCrop
+      scale: 1.6 # 80 px of 128
+    - _target_: framework.augment.operations.Flip
+      probability: ${augmentation.flip}
 optimizer:
-  lr: 5e-4
-  decay_from: 0.7
+  lr: 4e-4
+  decay_from: 0.6
 task:
+  train_size: 80
   cycle_weight: 1.0 # at 10, generators that start as the identity stay there
+  identity_weight: 0.0

@@ -8,7 +8,7 @@ defaults:
 
 image_size: 16
 batch_size: 32
-epochs: 0.55
+epochs: 1
 optimizer:
   warmup_epochs: 0.02
 task:

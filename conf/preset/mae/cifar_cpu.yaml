@@ -8,7 +8,7 @@ defaults:
 
 image_size: 32
 batch_size: 128
-epochs: 14
+epochs: 24
 task:
   decoder:
     width: 64
