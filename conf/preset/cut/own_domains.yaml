@@ -8,7 +8,7 @@ defaults:
 
 batch_size: 4
 epochs: 10
-min_steps: 3000
+min_steps: 1500
 log_every: 20
 optimizer:
   lr: 1e-3

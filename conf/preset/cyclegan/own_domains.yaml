@@ -8,11 +8,11 @@ defaults:
 
 batch_size: 4
 epochs: 10
-min_steps: 3000
+min_steps: 1500
 log_every: 20
 optimizer:
   lr: 1e-3
   average_decay: 0.95
 task:
   train_size: 64
-  cycle_weight: 3.0
+  cycle_weight: 1.0 # at 10, what should go, such as noise, is kept for the way back
