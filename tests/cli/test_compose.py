@@ -15,6 +15,7 @@ NEEDS = {
     "dataset=tfds": ["dataset.name=beans"],
     "loader=graph": ["hardware=tpu"],
     "model=cyclegan": ["image_size=256"],
+    "model=pix2pix": ["image_size=256"],
     "optimizer=muon": ["model=airbench"],
     "model=custom": ["model._target_=a.B"],
     **dict.fromkeys(["model=timm", "model=torchvision", "model=huggingface"], PUBLIC),

@@ -15,6 +15,7 @@ NEEDS = {
     "loader=graph": ["engine=tensorflow"],
     "model=custom": ["model._target_=a.B"],
     "model=cyclegan": ["image_size=256"],
+    "model=pix2pix": ["image_size=256"],
     "model=cyclegan_small": ["image_size=64"],
     "optimizer=muon": ["model=airbench"],
     **dict.fromkeys(["model=timm", "model=torchvision", "model=huggingface"], PUBLIC),
