@@ -82,7 +82,7 @@ def test_scores_on_the_test_split_choose_nothing(tmp_path):
 
 
 def test_the_cycle_error_ranks_only_on_request(tmp_path):
-    assert framework.compose("cyclegan", ["dataset=horse2zebra"]).sweep.metric is None
+    assert framework.compose("cyclegan", ["dataset=horse2zebra"]).sweep.metric == "auto"
     key = "eval/cycle_error_a"
     outcomes = grid(tmp_path, {"translates": [0.1], "copies": [0.0]}, metric=key)
     assert winners(rank(outcomes, Goal(None, None))) == []
