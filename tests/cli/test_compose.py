@@ -9,7 +9,7 @@ CHOICES = sorted(
     for path in CONF_DIR.rglob("*/*.yaml")
     if path.relative_to(CONF_DIR).parts[0] not in ("base", "hydra")
 )
-TRAINING = ("simclr", "classify", "cyclegan", "seq2seq", "pretrain")
+TRAINING = ("simclr", "classify", "cyclegan", "seq2seq", "pretrain", "pix2pix")
 PUBLIC = ["model.name=x", "model.pretrained=false"]
 NEEDS = {
     "dataset=tfds": ["dataset.name=beans"],

@@ -24,6 +24,7 @@ NEEDS = {
 CONFLICTS = (
     *("optimizer=muon is made for", "augmentation.views is for tasks that compare views"),
     *("which cannot share a process", "is a torch module", "hides patches from a ViT"),
+    *("'nce_weight' not in 'CycleGANSettings'", "'cycle_weight' not in 'CUTSettings'"),
 )
 SHIPPED = Choices(None)
 

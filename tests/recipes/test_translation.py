@@ -143,3 +143,14 @@ def test_the_published_networks_have_the_official_sizes(recipe, chosen, counts):
     with torch.device("meta"):
         parts = Translator(job.architecture).children()
     assert tuple(sum(x.numel() for x in part.parameters()) for part in parts) == counts
+
+
+@pytest.mark.parametrize("has_norm", [True, False])
+def test_a_discriminator_may_do_without_the_generators_norm(has_norm):
+    from framework.engines.lightning.models.cyclegan import Translator
+
+    chosen = ["model.norm=instance", f"model.discriminator_norm={has_norm}"]
+    network = Translator(prepare(framework.compose("cyclegan", chosen)).architecture)
+    parts = network.a2b, network.discriminator_b
+    found = [any(isinstance(x, torch.nn.InstanceNorm2d) for x in y.modules()) for y in parts]
+    assert found == [True, has_norm]

@@ -29,7 +29,7 @@ PAIRS = [
     "classify dataset=folder dataset.path={}/classes batch_size=4",
     "cyclegan dataset=digit_styles",
     "cyclegan dataset=digit_styles task.penalty=dragan task.pool_size=3",
-    "cyclegan dataset=unpaired dataset.path={}/domains",
+    "cyclegan dataset=unpaired family=unpaired dataset.path={}/domains",
     *(f"seq2seq dataset={name}" for name in GENERATED),
     "seq2seq dataset=parallel dataset.path={}/pairs.tsv dataset.vocabulary=bytes",
     "seq2seq dataset=text dataset.path={}/lines.txt dataset.vocabulary=bytes",

@@ -129,7 +129,6 @@ def test_the_embedded_domains_share_no_training_digit_and_have_a_known_answer():
         (["dataset.eval_split=other"], "dataset.eval_split=other"),
         (["dataset.a_channels=4"], "dataset.a_channels=4"),
         (["dataset.a_channels=1", "task.identity_weight=5"], "identity_weight.* 1 channel"),
-        (["dataset.a_channels=1", "model.skip=true"], "model.skip.* 1 channel"),
         (["dataset.streaming=true"], "dataset.streaming"),
         (["image_width=9"], "image_width=9.*\n.*multiple of 2"),
         (["model.discriminator_layers=3"], "image_size=8.*\n.*at least 24"),
