@@ -18,7 +18,7 @@ ByDomain = Mapping[str, Source]
 
 def have_equal_names(domains: ByDomain) -> bool:
     files = _files(domains)
-    return bool(files) and np.array_equal(*map(_names, files))
+    return bool(files) and np.array_equal(_names(files[0]), _names(files[1]))
 
 
 def check_pairs(domains: ByDomain, need: str) -> None:

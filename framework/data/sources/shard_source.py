@@ -118,5 +118,5 @@ class ShardSource(FileSource):
             if error.startswith((f"{file.path} ", f"{shards[folders[row]]} "))
         ]
 
-    def storage(self) -> None:  # type: ignore[override]
+    def storage(self) -> None:
         return None

@@ -34,8 +34,8 @@ def audit_domains(settings: TranslationSettings) -> Audit:
     )
     audit.understood = domains.understood
     training = dict(zip(DOMAINS, inspected, strict=False))
-    channels = [_channels(domains, domain, split) for domain, split in training.items()]
-    architecture = TranslatorArchitecture(settings.model, *settings.size, *channels)
+    a, b = (_channels(domains, domain, split) for domain, split in training.items())
+    architecture = TranslatorArchitecture(settings.model, *settings.size, a, b)
     train = policies(
         architecture, settings.augmentation.train, "augmentation.train", settings.train_size
     )
