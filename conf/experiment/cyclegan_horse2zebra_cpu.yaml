@@ -1,6 +1,6 @@
 # @package _global_
 # python -m recipes.cyclegan experiment=cyclegan_horse2zebra_cpu
-# 45 minutes of one core; docs/cyclegan.md has the result. At 64 px, a zebra's stripes are lost.
+# 45 minutes of one core; docs/cyclegan.md has the result.
 defaults:
   - override /dataset: horse2zebra
   - override /model: cyclegan_small

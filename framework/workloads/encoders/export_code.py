@@ -75,6 +75,8 @@ def step_for(entry: Mapping[str, Any], size: int) -> Step | None:
         return Step(standalone.resize, {"height": size, "width": size} | method)
     if operation is ops.CenterCrop:
         return Step(standalone.center_crop, {"size": size, "fraction": entry["fraction"]} | method)
+    if operation is ops.NativeCrop and entry["center"]:
+        return Step(standalone.native_crop, {"size": size} | method)
     if operation is ops.ResizeCenterCrop:
         given = {"size": size, "side": entry["resize"]}
         given |= {key: entry[key] for key in ("keep_aspect", "round_down")}

@@ -56,6 +56,12 @@ def center_crop(pixels: np.ndarray, size: int, fraction: float, interpolation: s
     return resize(pixels[top : top + side, left : left + side], size, size, interpolation)
 
 
+def native_crop(pixels: np.ndarray, size: int, interpolation: str) -> np.ndarray:
+    """Cut out the centre, and resize only a side that is too short."""
+    top, left = (max(0, each - size) // 2 for each in pixels.shape[:2])
+    return resize(pixels[top : top + size, left : left + size], size, size, interpolation)
+
+
 def resize_center_crop(
     pixels: np.ndarray,
     size: int,
