@@ -9,12 +9,13 @@ CHOICES = sorted(
     for path in CONF_DIR.rglob("*/*.yaml")
     if path.relative_to(CONF_DIR).parts[0] not in ("base", "hydra")
 )
-TRAINING = ("simclr", "classify", "cyclegan", "seq2seq", "pretrain")
+TRAINING = ("simclr", "classify", "cyclegan", "seq2seq", "pretrain", "pix2pix")
 PUBLIC = ["model.name=x", "model.pretrained=false"]
 NEEDS = {
     "dataset=tfds": ["dataset.name=beans"],
     "loader=graph": ["hardware=tpu"],
     "model=cyclegan": ["image_size=256"],
+    "model=pix2pix": ["image_size=256"],
     "optimizer=muon": ["model=airbench"],
     "model=custom": ["model._target_=a.B"],
     **dict.fromkeys(["model=timm", "model=torchvision", "model=huggingface"], PUBLIC),

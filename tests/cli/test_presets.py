@@ -15,6 +15,7 @@ NEEDS = {
     "loader=graph": ["engine=tensorflow"],
     "model=custom": ["model._target_=a.B"],
     "model=cyclegan": ["image_size=256"],
+    "model=pix2pix": ["image_size=256"],
     "model=cyclegan_small": ["image_size=64"],
     "optimizer=muon": ["model=airbench"],
     **dict.fromkeys(["model=timm", "model=torchvision", "model=huggingface"], PUBLIC),
@@ -23,6 +24,7 @@ NEEDS = {
 CONFLICTS = (
     *("optimizer=muon is made for", "augmentation.views is for tasks that compare views"),
     *("which cannot share a process", "is a torch module", "hides patches from a ViT"),
+    *("'nce_weight' not in 'CycleGANSettings'", "'cycle_weight' not in 'CUTSettings'"),
 )
 SHIPPED = Choices(None)
 
