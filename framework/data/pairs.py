@@ -17,7 +17,7 @@ ByDomain = Mapping[str, Source]
 
 
 def have_equal_names(domains: ByDomain) -> bool:
-    files = _files(domains)
+    files = files_of(domains)
     return bool(files) and np.array_equal(_names(files[0]), _names(files[1]))
 
 
@@ -25,7 +25,7 @@ def check_pairs(domains: ByDomain, need: str) -> None:
     """Refuse domains whose rows are not each other's partners. `need` begins the message."""
     a, b = map(len, domains.values())
     cause = f"A has {a} and B has {b}" if a != b else None
-    if files := _files(domains):
+    if files := files_of(domains):
         lists = [each.listed or each.files for each in files]
         counts = [Counter(file.name for file in each) for each in lists]
         if alone := _alone(lists):
@@ -43,7 +43,7 @@ def check_pairs(domains: ByDomain, need: str) -> None:
 
 def in_pairs(train: ByDomain, skipped: Collection[str]) -> dict[str, Source]:
     """Check a training split. Where one half is skipped, another pair stands in for both."""
-    if skipped and (files := _files(train)):
+    if skipped and (files := files_of(train)):
         lone = set(_alone([each.listed or each.files for each in files]))
         stems = [Path(path).with_suffix("").as_posix() for path in skipped]
         if lost := {name for name in lone if any(x.endswith(f"/{name}") for x in stems)}:
@@ -52,7 +52,7 @@ def in_pairs(train: ByDomain, skipped: Collection[str]) -> dict[str, Source]:
                 for domain, source in train.items()
             }
     check_pairs(train, "pix2pix needs the training images in pairs")
-    whole = np.all([each.own_rows() for each in _files(train)], axis=0)
+    whole = np.all([each.own_rows() for each in files_of(train)], axis=0)
     if whole.all():
         return dict(train)
     if not whole.any():
@@ -60,7 +60,7 @@ def in_pairs(train: ByDomain, skipped: Collection[str]) -> dict[str, Source]:
     return {name: narrowed(x, lambda files: replaced(files, whole)) for name, x in train.items()}
 
 
-def _files(domains: ByDomain) -> list[FileSource]:
+def files_of(domains: ByDomain) -> list[FileSource]:
     """Return both domains' files, or nothing for other data."""
     files = [x for x in map(original_of, domains.values()) if isinstance(x, FileSource)]
     return files if len(files) == len(domains) else []

@@ -9,10 +9,9 @@ import numpy as np
 from framework.augment.operations import Resize, ResizeCrop
 from framework.augment.policy import Policy
 from framework.data.images import read_header
-from framework.data.packs.source import original_of
+from framework.data.pairs import files_of
 from framework.data.source import Source, opened
 from framework.data.sources.filelist import Paths
-from framework.data.sources.files import FileSource
 from framework.data.sources.survey import survey
 from framework.data.spans import evenly_spaced
 from framework.errors import UserError
@@ -47,8 +46,8 @@ def check_equal_sizes(pairs: Mapping[str, Source], policy: Policy) -> None:
     crop = policy.crop
     if type(crop) is Resize or (isinstance(crop, ResizeCrop) and not crop.keep_aspect):
         return
-    files = [x for x in map(original_of, pairs.values()) if isinstance(x, FileSource)]
-    if len(files) < 2 or files[0].half is not None:
+    files = files_of(pairs)
+    if not files or files[0].half is not None:
         return
 
     def compare(row: int) -> None:

@@ -45,8 +45,8 @@ class DINO(MomentumPretraining):
             center = sinkhorn_center(teacher, temperature, own.sinkhorn)
         else:
             center = self.center.value.value
+            self.center.observe(teacher)
         loss, entropy = dino_loss(student, teacher, center, own.student_temperature, temperature)
-        self.center.observe(teacher)
         return loss, {"pretext_loss": loss, "teacher_entropy": entropy}
 
     def after_update(self) -> None:
