@@ -16,6 +16,35 @@ FAMILIES = {
     "mbart": ("mbart", _BART, _FAIRSEQ, "de $A </s>", "</s>", "de"),
     "nllb": ("m2m_100", _BART, _FAIRSEQ, "de $A </s>", "</s>", "de"),
 }
+LANGUAGES = {
+    "mbart": ("en_XX", "de_DE"),
+    "mbart50": ("en_XX", "de_DE"),
+    "nllb": ("eng_Latn", "deu_Latn"),
+}
+
+
+def save_own_tokenizer(kind, folder):
+    """Save a model with the tokeniser class that the published one has, over a few letters."""
+    import torch
+    import transformers
+
+    pieces = [*_FAIRSEQ[:4], "▁", *WORDS, *(f"▁{letter}" for letter in WORDS)]
+    if kind == "nllb":
+        ids, merges = {x: n for n, x in enumerate(pieces)}, [("▁", letter) for letter in WORDS]
+        tokenizer = transformers.NllbTokenizer(ids, merges, extra_special_tokens=[*LANGUAGES[kind]])
+    else:
+        own = transformers.MBartTokenizer if kind == "mbart" else transformers.MBart50Tokenizer
+        tokenizer = own(vocab=[(piece, -1.0) for piece in pieces])
+    tokenizer.save_pretrained(folder)
+    config = transformers.AutoConfig.for_model(
+        FAMILIES[kind.removesuffix("50")][0],
+        vocab_size=len(tokenizer),
+        decoder_start_token_id=None if kind == "mbart" else tokenizer.eos_token_id,
+        **_BART,
+    )
+    torch.manual_seed(0)
+    transformers.AutoModelForSeq2SeqLM.from_config(config).save_pretrained(folder)
+    return folder
 
 
 def save_model(family, folder):

@@ -2,7 +2,9 @@
 
 from dataclasses import dataclass, field, replace
 from itertools import pairwise
-from typing import Annotated, ClassVar, NamedTuple
+from typing import Annotated, Any, ClassVar, NamedTuple
+
+import numpy as np
 
 from framework.config.bounds import BelowOne, Index, OneOf, Range, Side, check_fields
 from framework.config.dataset import Channels
@@ -15,11 +17,31 @@ NORMS = ("instance", "batch", "layer", "none")
 
 LEAK = 0.2
 SKIP_SCALE = 0.99  # of an image before the inverse of tanh, which is infinite for black and white
-RIM = 8  # statistics from patches leave out 1 / RIM of each edge, which the padding has touched
 _WIDEST = 8  # the widest layer of a discriminator or a U-Net, as a multiple of its first
 _BRANCH_GAIN = 0.1  # of a layer that ends a block or a network, where no norm follows
 
 Direction = Annotated[str, OneOf(*DIRECTIONS)]
+
+
+@dataclass
+class Statistics:
+    """Holds the mean and variance that each instance norm takes in place of an image's own.
+
+    A norm that has none adds those of its whole batch, whose pixels count by `weights` [N,H,W].
+    """
+
+    moments: dict[Any, tuple[Any, Any]] = field(default_factory=dict)
+    weights: np.ndarray | None = None
+
+    def shares(self, height: int, width: int) -> np.ndarray:
+        """Return the weights for maps of this size. They add up to 1."""
+        assert self.weights is not None
+        rows, columns = (
+            np.arange(own) * whole // own
+            for own, whole in zip((height, width), self.weights.shape[1:], strict=True)
+        )
+        weights = self.weights[:, rows][:, :, columns]
+        return weights / weights.sum()
 
 
 @dataclass

@@ -9,6 +9,7 @@
 | folding | a hash that all folds of one cross-validation share                    |
 | grouped | whether the run kept groups apart, as those of run format 1 did not    |
 | learnt  | the examples on whose labels its `init_from` was trained               |
+| mixed   | the pairs of the further corpora that it trained on, `dataset.mix`     |
 | select  | those of `train` that were cut from it, to choose the best step on     |
 
 Each domain of an unpaired set has its own, as in `a.train`.
@@ -26,6 +27,7 @@ from framework.files import replacing
 
 SPLITS_FILE = "splits.npz"
 PRETRAINED = "learnt"
+MIXED = "mixed"
 SELECTION = "select"
 _FORMAT = 1
 
@@ -88,5 +90,5 @@ def held_as_recorded(record: SplitRecord, digests: np.ndarray, run: str | None) 
 def trained_digests(run: str | Path) -> np.ndarray | None:
     """Return the distinct digests of all that a run trained on, sorted, if it recorded them."""
     record = read_record(run) or {}
-    parts = [digests for name, digests in record.items() if name.rpartition(".")[2] == "train"]
+    parts = [x for name, x in record.items() if name.rpartition(".")[2] in ("train", MIXED)]
     return np.unique(np.concatenate(parts)) if parts else None

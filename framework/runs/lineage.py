@@ -5,7 +5,13 @@ from pathlib import Path
 import numpy as np
 
 from framework.config.schema import Settings
-from framework.data.split_record import PRETRAINED, SplitRecord, read_record, trained_digests
+from framework.data.split_record import (
+    MIXED,
+    PRETRAINED,
+    SplitRecord,
+    read_record,
+    trained_digests,
+)
 from framework.runs.folder import takes_records
 from framework.runs.locations import folder_of, saved_config
 
@@ -27,7 +33,7 @@ def pretrained_digests(settings: Settings) -> np.ndarray | None:
     task = config.get("task") or {}
     supervised = config.get("recipe") not in ("simclr", "pretrain") and not task.get("teacher")
     read_labels = bool(task.get("use_labels", supervised))
-    parts = [record[name] for name in (*["train"] * read_labels, PRETRAINED) if name in record]
+    parts = [record[x] for x in (*["train"] * read_labels, MIXED, PRETRAINED) if x in record]
     return np.concatenate(parts) if parts else None
 
 

@@ -99,3 +99,13 @@ def test_corpora_are_mixed_by_weight_and_scored_apart(tmp_path):
     assert (metrics["eval/count"], metrics["eval/wide/count"]) == (4, 2)
     again = decode(framework.compose("decode", [f"run={run}", f"run_dir={tmp_path}/decoded"]))
     assert result(again)["metrics"]["eval/count"] == 4
+    write("later", "test", [50, 51, 52, 300])
+    (test := tmp_path / "later/test.tsv").write_text(test.read_text().replace("later", "wide"))
+    given = [f"run={run}", f"dataset.path={test.parent}", f"run_dir={tmp_path}/other"]
+    assert result(decode(framework.compose("decode", given)))["metrics"]["eval/count"] == 1
+
+
+def test_a_run_from_trained_weights_states_their_vocabulary(run):
+    settings = framework.compose("seq2seq", ["dataset=multi30k", f"init_from={run}"])
+    size = len((run / "vocabulary.txt").read_text().split())
+    assert (settings.dataset.vocabulary, settings.dataset.vocab_size) == ("symbols", size)

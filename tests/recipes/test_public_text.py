@@ -2,6 +2,8 @@
 
 import runpy
 import shutil
+import signal
+import sys
 
 import numpy as np
 import pytest
@@ -12,8 +14,10 @@ import framework
 from framework.commands.decode.command import decode
 from framework.commands.export import export
 from framework.errors import UserError
-from tests.launching import series, weights
-from tests.public_text import FAMILIES, save_model
+from tests.launching import assert_same_bits, series, weights
+from tests.launching import run as launch
+from tests.public_text import FAMILIES, LANGUAGES, save_model, save_own_tokenizer
+from tests.recipes import many_runs
 
 pytestmark = pytest.mark.slow
 
@@ -88,6 +92,47 @@ def test_a_pause_changes_no_bit_and_exports_give_the_same_lines(more, corpus, tm
         given = [f"run={run}", f"format={kind}", f"output={tmp_path / kind}"]
         folder = export(framework.compose("export", given))
         assert runpy.run_path(str(folder / "use_model.py"))["translate"](SOURCES, 1) == lines
+
+
+@pytest.mark.parametrize("kind", LANGUAGES)
+def test_a_multilingual_models_own_tokeniser_gives_the_language(kind, tmp_path):
+    name = save_own_tokenizer(kind, tmp_path / kind)
+    source, target = LANGUAGES[kind]
+    tokenizer = AutoTokenizer.from_pretrained(name, src_lang=source, tgt_lang=target)
+    model, code = AutoModelForSeq2SeqLM.from_pretrained(name).eval(), tokenizer.get_vocab()[target]
+    first = {"decoder_start_token_id" if kind == "mbart" else "forced_bos_token_id": code}
+    lines, totals = [], []
+    for text, answer in PAIRS:
+        batch = tokenizer([text], text_target=[answer], return_tensors="pt")
+        log_probs = model(**batch).logits[0].detach().log_softmax(1)
+        chosen_ones = log_probs.gather(1, batch["labels"].T)[:, 0]
+        totals.append(chosen_ones[: -1 if kind == "mbart" else None].sum().item())
+        most = batch["input_ids"].shape[1] + 4 + (kind != "mbart")
+        ids = model.generate(batch["input_ids"], max_new_tokens=most, **first)
+        lines.append(tokenizer.decode(ids[0], skip_special_tokens=True).strip())
+    given = ["model=huggingface", f"model.name={name}", "decode.extra_length=4"]
+    with pytest.raises(UserError, match="tgt_lang"):
+        decoded(tmp_path, SOURCES, *given)
+    given += [f"+model.options.src_lang={source}", f"+model.options.tgt_lang={target}"]
+    assert decoded(tmp_path, SOURCES, *given, "decode.beam_size=1") == lines
+    scores = decoded(tmp_path, map("\t".join, PAIRS), *given, "decode.score=true")
+    assert [*map(float, scores)] == pytest.approx(totals, abs=2e-4)
+
+
+def test_sigkill_changes_no_bit_and_two_devices_only_the_rounding(corpus, tmp_path):
+    command = ["seq2seq", *chosen(save_model("bart", tmp_path / "bart"), corpus), "steps=12"]
+    command += ["batch_size=21", "checkpoint_every=5", "optimizer.lr=0.01"]
+    killer = (sys.executable, "-m", "tests.recipes.killed", "10")
+    options = {"cwd": tmp_path, "warm": "lightning"}
+    launch(*command, "run_dir=killed", command=killer, status=-signal.SIGKILL, **options)
+    exact = [*command, "model.dropout=0", "precision=float64", "optimizer.eps=1e-3"]
+    runs = [[*command, "run_dir=killed"], [*command, "run_dir=unbroken"], [*exact, "run_dir=one"]]
+    launch(command=many_runs.command(runs), **options)
+    assert_same_bits(tmp_path / "killed", tmp_path / "unbroken")
+    two = (sys.executable, "-m", "recipes.seq2seq")
+    launch(*exact[1:], "hardware.devices=2", "run_dir=two", command=two, cwd=tmp_path)
+    for key, x in weights(tmp_path / "one").items():
+        np.testing.assert_allclose(weights(tmp_path / "two")[key], x, atol=1e-10, err_msg=key)
 
 
 def test_trained_weights_get_a_short_gentle_schedule_unless_one_is_given():

@@ -8,6 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from framework.config.dataset import MixedCorpus, ProblemSettings
+from framework.data.split_record import MIXED
 from framework.data.text.problem import Corpus, Problem
 from framework.data.text.splits import open_problem, open_split
 from framework.errors import UserError
@@ -45,6 +46,8 @@ def open_parts(problem: Problem, train: Corpus, evaluation: Corpus | None) -> di
             raise UserError(f"dataset.mix.{name} has no training pair left.\nGive another corpus.")
         if held:
             held = without(held, [train], f"{name}'s evaluation split, which training has")
+        known = problem.record.get(MIXED, np.empty(0, np.uint64))
+        problem.record[MIXED] = np.union1d(known, own.digests())
         tag = mix[name].tag
         parts[name] = Part(_tagged(own, tag), weight, _tagged(held, tag) if held else None)
     return parts

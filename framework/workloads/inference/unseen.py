@@ -9,7 +9,7 @@ import numpy as np
 
 from framework.config.dataset import DatasetSettings
 from framework.data.sources.catalog import HOLD_OUT, VALIDATION_NAMES
-from framework.data.split_record import PRETRAINED, example_digests
+from framework.data.split_record import MIXED, PRETRAINED, example_digests
 from framework.errors import UserError
 from framework.runs.locations import saved_config
 from framework.workloads.inference.run_data import Data, RunData, digests_in
@@ -47,7 +47,7 @@ def open_unseen(run: RunData, whole: bool = False, apart: bool = False) -> Unsee
     the split apart from the dataset's training split, for a probe that learns from that.
     """
     dataset, own = divided(run, whole)
-    data, trained = run.open(dataset), run.recorded("train", PRETRAINED)
+    data, trained = run.open(dataset), run.recorded("train", MIXED, PRETRAINED)
     digests = {name: example_digests(examples) for name, examples in data.eval.items()}
     seen = {name: np.isin(each, trained) for name, each in digests.items()}
     count = sum(int(mask.sum()) for mask in seen.values())

@@ -65,12 +65,16 @@ class SequenceSettings(Settings):
         return 0.5 if "t5" in self.model.name.lower().rpartition("/")[2] else 0.05
 
     def _inherit_model(self, run: str, given: Collection[str]) -> None:
-        """Take the sizes of `init_from`'s model, but never the code that it names."""
-        saved = read_weights(run).architecture
+        """Take the sizes of `init_from`'s model and vocabulary, but never the code that it names."""
+        weights = read_weights(run)
+        saved = weights.architecture
         if not isinstance(saved, TransformerArchitecture):
             raise UserError(
                 f"init_from={self.init_from} holds no Transformer.\nGive a run of recipes.seq2seq."
             )
+        self.dataset.vocab_size = saved.vocab_size
+        if not saved.public:
+            self.dataset.vocabulary = weights.preprocessing["vocabulary"]["kind"]
         if "model" not in given:
             own = {key: x for key, x in vars(self.model).items() if f"model.{key}" in given}
             own |= {"pretrained": False} if saved.public else {"_target_": self.model._target_}

@@ -22,9 +22,7 @@ from framework.data.text.feed import TokenFeed
 from framework.data.text.mixing import joined, mixed_rows, open_parts
 from framework.data.text.problem import Corpus
 from framework.data.text.splits import open_corpora, open_problem
-from framework.data.text.vocabulary import (
-    vocabulary_record,
-)
+from framework.data.text.vocabulary import vocabulary_record
 from framework.decoding.decoder import Decoder
 from framework.engine_api.protocol import Runner
 from framework.errors import UserError
@@ -148,7 +146,8 @@ class SequenceToSequence(Workload):
     def input_figures(self) -> Sequence[Figure]:
         vocabulary, targets = self._codec.vocabulary, self._train.targets[:_SHOWN]
         pieces = [" · ".join(vocabulary.decode([i]) for i in vocabulary.encode(x)) for x in targets]
-        return self._figures("inputs", "The first training examples.", self._train, Tokens=pieces)
+        caption = f"The first training examples, in a vocabulary of {len(vocabulary):,} tokens."
+        return self._figures("inputs", caption, self._train, Tokens=pieces)
 
     def files(self) -> dict[str, bytes]:
         return self._codec.vocabulary.files()

@@ -7,15 +7,16 @@ from typing import Any
 
 import numpy as np
 
-from framework.architectures.translator import RIM, TranslatorSettings
+from framework.architectures.translator import Statistics, TranslatorSettings
 
 Prepare = Callable[[np.ndarray], np.ndarray]  # from stored pixels to a generator's input
 
 _TILE = 768
 _OVERLAP = 96
-_PATCH = 96  # the side of those whose statistics stand for the image's
-_GROUPS = 8  # of patches, each with a tile's pixels
-_GOLDEN = (5**0.5 - 1) / 2  # its multiples spread evenly, whatever the grid's width
+_PATCH = 128  # the side of those whose statistics stand for the image's
+_RIM = 5  # where a patch was cut from the image, 1 / _RIM of it is spoilt by the padding
+_GROUPS = 12  # of patches, each with a tile's pixels
+_SHIFTS = (0.7549, 0.5698)  # their multiples spread the groups evenly over the rows and columns
 
 
 def translate_whole(
@@ -23,13 +24,17 @@ def translate_whole(
     model: TranslatorSettings,
     direction: str,
     image: np.ndarray,
-    statistics: dict | None = None,
+    statistics: Statistics | None = None,
 ) -> np.ndarray:
     """Translate an image from -1 to 1, mirrored up to a size that the generator keeps."""
     height, width, _ = image.shape
-    extra = [max(-n % model.side_multiple, model.smallest_side - n) for n in (height, width)]
-    padded = np.pad(image, [(0, extra[0]), (0, extra[1]), (0, 0)], "symmetric")
+    padded = image[np.ix_(_mirrored(height, model), _mirrored(width, model))]
     return network.translate(padded[None], direction, statistics)[0, :height, :width]
+
+
+def _mirrored(length: int, model: TranslatorSettings) -> np.ndarray:
+    extra = max(-length % model.side_multiple, model.smallest_side - length)
+    return np.pad(np.arange(length), (0, extra), "symmetric")
 
 
 def translate_in_tiles(
@@ -46,11 +51,11 @@ def translate_in_tiles(
     side = max(2 * overlap, min(_TILE, math.isqrt(most_pixels)) // multiple * multiple)
     statistics = None
     if model.norm == "instance":  # by its own, each tile would get another brightness
-        groups: list[dict] = []
-        for patches in _patches(pixels, model):
-            groups.append({})
-            network.translate(prepare(patches), direction, groups[-1])
-        statistics = {norm: _pooled([each[norm] for each in groups]) for norm in groups[0]}
+        groups = []
+        for patches, weights in _patches(pixels, model):
+            network.translate(prepare(patches), direction, group := Statistics(weights=weights))
+            groups.append(group.moments)
+        statistics = Statistics({norm: _pooled([x[norm] for x in groups]) for norm in groups[0]})
     columns = list(_spans(width, side, overlap))
     above = None
     for rows, row_weights in _spans(height, side, overlap):
@@ -84,22 +89,45 @@ def _spans(length: int, side: int, overlap: int) -> Iterator[tuple[slice, np.nda
         yield slice(start, start + len(weights)), weights
 
 
-def _patches(pixels: np.ndarray, model: TranslatorSettings) -> Iterator[np.ndarray]:
-    """Yield groups of patches from an even grid. Each group is spread over the whole image."""
+def _patches(
+    pixels: np.ndarray, model: TranslatorSettings
+) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+    """Yield groups of patches, each spread over the whole image, and the weights of their pixels.
+
+    Every group has the image's edges, where a trained generator keeps its most extreme values.
+    """
     side = _rounded_up(max(_PATCH, model.smallest_side), model.side_multiple)
-    height, width, _ = pixels.shape
-    together, inner = max(1, (_TILE // side) ** 2), side - 2 * (side // RIM)
-    spacing = max(inner, math.sqrt(height * width / (together * _GROUPS)))
-    places = []
-    for length in (height, width):
-        count = min(math.ceil(length / spacing), together * _GROUPS)
-        starts = ((np.arange(count) + 0.5) * length / count + side / 2).astype(int)
-        mirrored = np.pad(np.arange(length), side, "symmetric")
-        places.append([mirrored[start : start + side] for start in starts])
-    cells = list(product(*places))
-    order = np.argsort(np.arange(len(cells)) * _GOLDEN % 1)
-    for group in np.array_split(order, -(-len(cells) // together)):
-        yield np.array([pixels[np.ix_(*cells[index])] for index in group])
+    axes = [_mirrored(length, model) for length in pixels.shape[:2]]
+    inner = side - 2 * (side // _RIM)
+    needed = [1 + max(0, math.ceil((len(axis) - side) / inner)) for axis in axes]
+    across = max(3, _TILE // side)
+    counts = [min(n, across**2 // min(across, needed[1 - k])) for k, n in enumerate(needed)]
+    for group in range(1 if counts == needed else _GROUPS):
+        strips = (
+            _strips(axis, side, count, (0.5 + group * shift) % 1, model.side_multiple)
+            for axis, count, shift in zip(axes, counts, _SHIFTS, strict=True)
+        )
+        cells = [(pixels[np.ix_(y, x)], np.outer(a, b)) for (y, a), (x, b) in product(*strips)]
+        yield np.array([patch for patch, _ in cells]), np.array([weights for _, weights in cells])
+
+
+def _strips(
+    axis: np.ndarray, side: int, count: int, shift: float, multiple: int
+) -> list[tuple[np.ndarray, np.ndarray]]:
+    """Return the places of `count` patches along an axis, and how many each place stands for."""
+    if count == 1:
+        return [(axis, np.ones(len(axis)))]
+    place, rim = np.arange(side), side // _RIM
+    reach = min(side - rim, len(axis) // 2)  # the two ends stand for themselves alone
+    strips = [(axis[:side], 1.0 * (place < reach)), (axis[-side:], 1.0 * (place >= side - reach))]
+    inner, middle = (place >= rim) & (place < side - rim), len(axis) - 2 * reach
+    for index in range(count - 2):
+        share = middle / (count - 2)
+        start = np.clip(reach + (index + shift) * share - side / 2, 0, len(axis) - side)
+        strips.append(
+            (axis[int(start) // multiple * multiple :][:side], inner * share / inner.sum())
+        )
+    return strips
 
 
 def _pooled(moments: list[tuple[Any, Any]]) -> tuple[Any, Any]:

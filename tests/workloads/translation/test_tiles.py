@@ -5,7 +5,7 @@ from skimage import data
 from framework.architectures.translator import TranslatorArchitecture, TranslatorSettings
 from framework.engines.lightning.models.cyclegan import build_network
 from framework.engines.lightning.weights import export_weights, import_weights
-from framework.workloads.translation.tiles import translate_in_tiles, translate_whole
+from framework.workloads.translation.tiles import _patches, translate_in_tiles, translate_whole
 from tests.engines.gan_formulas import scattered
 
 
@@ -36,3 +36,13 @@ def test_with_instance_norm_all_tiles_share_the_images_statistics():
     assert (
         np.abs(tiled - whole).mean() * 127.5 < 2 < np.abs(alone - whole[:192, :192]).mean() * 127.5
     )
+
+
+@pytest.mark.parametrize("size", [(20, 3000), (300, 132), (900, 1500)])
+def test_each_group_of_patches_gives_the_edges_their_share(size):
+    """A trained generator's extreme values lie on the outermost pixels."""
+    model = TranslatorSettings(name="small")
+    pixels = np.pad(np.zeros(np.subtract(size, 2)), 1, constant_values=1)[..., None]
+    for patches, weights in _patches(pixels, model):
+        assert weights.sum() == pytest.approx(pixels.size)
+        assert (patches[..., 0] * weights).sum() == pytest.approx(pixels.sum())

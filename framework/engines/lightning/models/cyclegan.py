@@ -12,6 +12,7 @@ from torch.nn import functional
 from framework.architectures import translator
 from framework.architectures.resnet import NORM_EPSILON
 from framework.architectures.translator import (
+    Statistics,
     TranslatorArchitecture,
     TranslatorSettings,
     UnitLayout,
@@ -176,12 +177,9 @@ class Translator(nn.Module):
         return getattr(self, direction)(images)
 
     def translate(
-        self, images: np.ndarray, direction: str, statistics: dict | None = None
+        self, images: np.ndarray, direction: str, statistics: Statistics | None = None
     ) -> np.ndarray:
-        """Translate channels-last arrays, in evaluation mode.
-
-        Instance norms use any `statistics`. An empty dict gets those of these images together.
-        """
+        """Translate channels-last arrays, in evaluation mode."""
         weight = next(self.parameters())
         with ExitStack() as stack, torch.no_grad():
             stack.callback(self.train, self.training)
@@ -193,12 +191,13 @@ class Translator(nn.Module):
             return self(x, direction).movedim(1, -1).cpu().numpy()
 
 
-def _normalise_alike(norm: nn.InstanceNorm2d, statistics: dict, x: Tensor) -> Tensor:
-    if norm not in statistics:
-        rim = x.shape[2] // translator.RIM
-        inner = x[:, :, rim : -rim or None, rim : -rim or None]
-        statistics[norm] = torch.var_mean(inner, (0, 2, 3), correction=0)[::-1]
-    mean, variance = statistics[norm]
+def _normalise_alike(norm: nn.InstanceNorm2d, statistics: Statistics, x: Tensor) -> Tensor:
+    if norm not in statistics.moments:
+        shares = x.new_tensor(statistics.shares(*x.shape[2:]))[:, None]
+        mean = (shares * x).sum((0, 2, 3))
+        squares = (x - mean[:, None, None]).square_().mul_(shares)
+        statistics.moments[norm] = mean, squares.sum((0, 2, 3))
+    mean, variance = statistics.moments[norm]
     return functional.batch_norm(x, mean, variance, norm.weight, norm.bias, eps=norm.eps)
 
 

@@ -8,6 +8,7 @@ import tensorflow as tf
 
 from framework.architectures import translator
 from framework.architectures.translator import (
+    Statistics,
     TranslatorArchitecture,
     TranslatorSettings,
     UnitLayout,
@@ -181,12 +182,9 @@ class Translator(keras.Model):
         return getattr(self, direction)(images, training=training)
 
     def translate(
-        self, images: np.ndarray, direction: str, statistics: dict | None = None
+        self, images: np.ndarray, direction: str, statistics: Statistics | None = None
     ) -> np.ndarray:
-        """Translate arrays, in evaluation mode.
-
-        Instance norms use any `statistics`. An empty dict gets those of these images together.
-        """
+        """Translate arrays, in evaluation mode."""
         with normalising_alike(statistics):
             translated = self(tf.constant(images), direction=direction, training=False)
         return tf.cast(translated, self.variable_dtype).numpy()

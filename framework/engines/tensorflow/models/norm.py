@@ -7,13 +7,13 @@ from contextvars import ContextVar
 import tensorflow as tf
 
 from framework.architectures.resnet import NORM_EPSILON, NORM_MOMENTUM
-from framework.architectures.translator import RIM
+from framework.architectures.translator import Statistics
 from framework.engines.tensorflow.distributed import replica_count, replica_mean, replica_sum
 from framework.engines.tensorflow.models.layers import BuiltLayer
 
 _Triple = tuple[tf.Tensor, tf.Tensor, tf.Tensor]
 
-_statistics: ContextVar[dict | None] = ContextVar("statistics", default=None)
+_statistics: ContextVar[Statistics | None] = ContextVar("statistics", default=None)
 
 
 class BatchNorm(BuiltLayer):
@@ -153,17 +153,16 @@ class InstanceNorm(BuiltLayer):
         wide = tf.cast(x, self.variable_dtype)
         if (statistics := _statistics.get()) is None:
             return tf.cast(_standardise(wide, [1, 2], NORM_EPSILON), x.dtype)
-        if id(self) not in statistics:
-            rim = x.shape[1] // RIM
-            inner = wide[:, rim : -rim or None, rim : -rim or None]
-            statistics[id(self)] = tf.nn.moments(inner, [0, 1, 2])
-        mean, variance = statistics[id(self)]
+        if id(self) not in statistics.moments:
+            shares = tf.constant(statistics.shares(*x.shape[1:3])[..., None], wide.dtype)
+            statistics.moments[id(self)] = tf.nn.weighted_moments(wide, [0, 1, 2], shares)
+        mean, variance = statistics.moments[id(self)]
         return tf.cast((wide - mean) * tf.math.rsqrt(variance + NORM_EPSILON), x.dtype)
 
 
 @contextmanager
-def normalising_alike(statistics: dict | None) -> Iterator[None]:
-    """Make each `InstanceNorm` use these. One that has none there adds those of its whole batch."""
+def normalising_alike(statistics: Statistics | None) -> Iterator[None]:
+    """Make each `InstanceNorm` use these."""
     token = _statistics.set(statistics)
     try:
         yield
