@@ -49,7 +49,7 @@ def decode(settings: DecodeCommandSettings) -> Path | None:
 def _handle(settings: DecodeCommandSettings) -> ModelHandle:
     precision = settings.chosen_precision()
     if settings.model is not None:
-        name, options = settings.model.name, settings.model.options
+        name, options = settings.model.name, settings.model.options or {}
 
         def public() -> Model:
             return checked(public_model(name, options, settings.hardware, precision), name)

@@ -87,10 +87,8 @@ def _tagged(corpus: Corpus, tag: str) -> Corpus:
 
 def joined(train: Corpus, parts: dict[str, Part]) -> Corpus:
     corpora = [train, *(part.train for part in parts.values())]
-    return Corpus(*([x for each in corpora for x in getattr(each, side)] for side in _SIDES))
-
-
-_SIDES = ("inputs", "targets")
+    inputs = [x for each in corpora for x in each.inputs]
+    return Corpus(inputs, [x for each in corpora for x in each.targets])
 
 
 def mixed_rows(members: list[np.ndarray], weights: list[float]) -> tuple[np.ndarray, int]:

@@ -23,7 +23,8 @@ class System(NamedTuple):
 
 def read_systems(roots: Sequence[Path], base: Path) -> tuple[list[System], list[str]]:
     """Return each finished decode of a dataset, and a remark on each that cannot be read."""
-    systems, remarks = [], []
+    systems: list[System] = []
+    remarks = []
     for path in sorted({path for root in roots for path in root.rglob("result*.json")}):
         folder = path.parent
         name = folder.resolve().name if folder == base else folder.relative_to(base).as_posix()

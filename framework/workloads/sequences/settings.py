@@ -65,7 +65,7 @@ class SequenceSettings(Settings):
         return 0.5 if "t5" in self.model.name.lower().rpartition("/")[2] else 0.05
 
     def _inherit_model(self, run: str, given: Collection[str]) -> None:
-        """Take the sizes of `init_from`'s model and vocabulary, but never the code that it names."""
+        """Take the sizes of `init_from`'s model and vocabulary, but never code that it names."""
         weights = read_weights(run)
         saved = weights.architecture
         if not isinstance(saved, TransformerArchitecture):
