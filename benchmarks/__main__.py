@@ -10,7 +10,10 @@ _PEERS = {
     "graph": ("tensorflow",),
     "threads": (),
     "beams": ("transformers",),
+    "translating": ("ctranslate2",),
     "steps": ("tensorflow",),
+    "pretraining": ("lightly",),
+    "sweep": ("tensorflow",),
     "answers": (),
     "files": (),
     "memory": ("tensorflow",),
@@ -24,12 +27,12 @@ def main() -> None:
     names = ", ".join(_PEERS)
     parser.add_argument("parts", nargs="*", help=f"of {names} (default: all but gpu)")
     options = parser.parse_args()
+    if options.text_run and not options.sentences:
+        parser.error("--text-run needs --sentences.")
     if unknown := [part for part in options.parts if part not in _PEERS]:
         parser.error(f"there is no part {unknown[0]}. The parts are: {names}.")
     parts = options.parts or [part for part in _PEERS if part != "gpu"]
-    with session(
-        dict.fromkeys(["psutil", *(x for part in parts for x in _PEERS[part])])
-    ) as scratch:
+    with session(dict.fromkeys(x for part in parts for x in _PEERS[part])) as scratch:
         from benchmarks.report import report
 
         report(parts, options, scratch)

@@ -21,6 +21,10 @@ def parser_for(program: str, description: str | None) -> argparse.ArgumentParser
         help="holds CIFAR-10, or receives it (default: $TANDEM_DATA_DIR)",
     )
     parser.add_argument("--photos", type=Path, help="a folder of JPEG files")
+    parser.add_argument(
+        "--text-run", type=Path, action="append", default=[], help="a run of recipes.seq2seq"
+    )
+    parser.add_argument("--sentences", type=Path, help="lines for such runs to translate")
     parser.add_argument("--cores", type=_positive(int), default=1, help="for each contender")
     parser.add_argument("--seconds", type=_positive(float), default=2.0, help="of one round")
     parser.add_argument("--repeats", type=_positive(int), default=5, help="the number of rounds")

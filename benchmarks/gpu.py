@@ -15,19 +15,30 @@ import torch
 
 import framework
 from benchmarks.limits import Cells
-from benchmarks.loaders.ours import feed_of
+from benchmarks.loaders.dali_peer import pipeline
+from benchmarks.loaders.ours import feed_of, host
 from benchmarks.loaders.torch_peers import kornia
 from benchmarks.race import ROOT
-from benchmarks.races import SIMCLR_32, Setting
+from benchmarks.races import SIMCLR_32, SIMCLR_224, Setting, has_dali
 from benchmarks.steps.recipe import watching
 from benchmarks.table import judged
 from framework.data.feed import Shard
 from framework.engines.lightning.input.resident import ResidentSet
 from framework.errors import RunError, UserError
+from framework.machine.cluster import cores_per_process
 
 CONFORMANCE = [f"tests/engines/lightning/input/test_{x}.py" for x in ("resident", "transfer")]
 SIMCLR = ("model=resnet50", "image_size=224", "batch_size=128", "steps=150")
 CIFAR = ("experiment=classify_cifar10_fast",)
+BRIEFLY = ("steps=20", "eval_every=0", "dataset.eval_split=none")
+METHODS = {  # on embedded data: a recipe, and its settings
+    **{x: ("pretrain", f"task={x}") for x in ("byol", "moco", "barlow_twins", "vicreg")},
+    **{x: ("pretrain", f"task={x}") for x in ("supcon", "dino", "mae")},
+    "simclr with `accumulate=4`": ("simclr", "accumulate=4"),
+    "classify with `accumulate=4`": ("classify", "accumulate=4"),
+    "cut": ("cyclegan", "task=cut"),
+    **{x: (x,) for x in ("cyclegan", "pix2pix", "seq2seq")},
+}
 
 _ROUNDS = 5
 
@@ -45,6 +56,8 @@ def measure(setting: Setting, device: torch.device, seconds: float) -> Iterator[
     yield _resident(setting, device, seconds)
     yield from _waiting(setting, hardware)
     yield _cifar(setting, hardware)
+    yield _beside_dali(setting, device, seconds)
+    yield from _methods(setting, hardware)
 
 
 def _conformance(device: torch.device) -> Cells:
@@ -62,20 +75,44 @@ def _resident(setting: Setting, device: torch.device, seconds: float) -> Cells:
     ours = ResidentSet(feed, device).batches(range(feed.stop)[: 10**6], Shard())
     theirs = kornia(SIMCLR_32, setting.small, 1, str(device))
 
+    mine, peer = _rates(ours, theirs, feed.batch_size, device, seconds)
+    ours.close()
+    measured = f"{mine:,.0f} images/s, {mine / peer:.2f} times kornia's {peer:,.0f}"
+    return "The resident loader, SimCLR at 32 px", measured, ""
+
+
+def _beside_dali(setting: Setting, device: torch.device, seconds: float) -> Cells:
+    title, cores = "The host loader, SimCLR at 224 px from JPEG", cores_per_process(1)
+    if not has_dali():
+        return title, "not run: pip install nvidia-dali-cuda120", ""
+    ours = (torch.from_numpy(x).to(device) for x in host(SIMCLR_224, setting.photos, cores))
+    theirs = pipeline(SIMCLR_224, setting.photos, cores, "gpu" if device.type == "cuda" else "cpu")
+    mine, peer = _rates(ours, theirs, SIMCLR_224.batch_size, device, seconds)
+    return title, f"{mine:,.0f} images/s, {mine / peer:.2f} times DALI's {peer:,.0f}", ""
+
+
+def _rates(
+    ours: Iterator[Any], theirs: Iterator[Any], size: int, device: torch.device, seconds: float
+) -> tuple[float, ...]:
     def rate(batches: Iterator[Any]) -> float:
         began, count = time.perf_counter(), 0
         while time.perf_counter() - began < seconds:
             next(batches)
-            count += feed.batch_size
+            count += size
         if device.type == "cuda":
             torch.cuda.synchronize()
         return count / (time.perf_counter() - began)
 
     _, *rounds = [(rate(ours), rate(theirs)) for _ in range(1 + _ROUNDS)]  # one to warm up
-    ours.close()
-    mine, peer = map(statistics.median, zip(*rounds, strict=True))
-    measured = f"{mine:,.0f} images/s, {mine / peer:.2f} times kornia's {peer:,.0f}"
-    return "The resident loader, SimCLR at 32 px", measured, ""
+    return tuple(map(statistics.median, zip(*rounds, strict=True)))
+
+
+def _methods(setting: Setting, hardware: tuple[str, ...]) -> Iterator[Cells]:
+    for title, (recipe, *own) in METHODS.items():
+        settings = framework.compose(
+            recipe, [*own, *BRIEFLY, *hardware, "hardware.steps_per_call=2"]
+        )
+        yield f"A step of {title}", f"{1000 * _train(settings, setting.scratch).step:.1f} ms", ""
 
 
 def _waiting(setting: Setting, hardware: tuple[str, ...]) -> Iterator[Cells]:
@@ -85,7 +122,7 @@ def _waiting(setting: Setting, hardware: tuple[str, ...]) -> Iterator[Cells]:
         "packed, `loader.finish=device`": (setting.packed, "device"),
     }
     for title, (images, finish) in ways.items():
-        own = ["dataset=folder", f"loader.finish={finish}"]
+        own = ["dataset=folder", f"loader.finish={finish}", "loader.cache=false"]
         settings = framework.compose("simclr", [*own, *SIMCLR, *hardware])
         settings.dataset = images.dataset
         run = _train(settings, setting.scratch)

@@ -27,6 +27,8 @@ FILE_COUNTS = (130_000, 1_300_000)
 MEMORY_SECONDS = 90
 
 _ANSWER_SECONDS, _START_SECONDS, _INDEX_MEGABYTES, _GROWTH = 1.5, 30, 200, 1.05
+_FURTHER_JOBS, _JOB_SECONDS = 5, 2
+_MEMORY_BATCH = 8
 _CLASSES = 1000
 _FIRST_BATCH = """
 import sys, time
@@ -69,6 +71,21 @@ def _answers(setting: Setting) -> Iterator[Cells]:
         measured = f"{min(medians.values()):.2f} to {medians[slowest]:.2f} s (`{slowest}`)"
         met = medians[slowest] <= _ANSWER_SECONDS
         yield f"{title}, over all recipes", measured, judged(f"≤ {_ANSWER_SECONDS} s", met)
+
+
+def _sweep(setting: Setting) -> Iterator[Cells]:
+    """Each job takes one step, and is evaluated and reported on like any other."""
+    for engine in ENGINES:
+        times = []
+        for jobs in (2, 2 + _FURTHER_JOBS):
+            own = [f"seed=range({jobs})", f"engine={engine}", "steps=1", "hardware=cpu"]
+            (folder := setting.scratch / f"sweep-{engine}-{jobs}").mkdir()
+            began = time.perf_counter()
+            _python("-m", "recipes.classify", "--multirun", *own, cwd=folder)
+            times.append(time.perf_counter() - began)
+        each = (times[1] - times[0]) / _FURTHER_JOBS
+        title = f"Each further job of a `classify` sweep on {engine}"
+        yield title, f"{each:.1f} s", judged(f"≤ {_JOB_SECONDS} s", each <= _JOB_SECONDS)
 
 
 def write_files(folder: Path, count: int) -> None:
@@ -114,7 +131,8 @@ def _files(setting: Setting) -> Iterator[Cells]:
 def _memory(setting: Setting) -> Iterator[Cells]:
     """A tiny network on photos, so that the loader, the logs and the checkpoints turn over fast."""
     assert setting.photos.dataset
-    small = ["model=resnet10_quarter", "model.width=0.0625", "image_size=16", "batch_size=4"]
+    small = ["model=resnet10_quarter", "model.width=0.0625", "image_size=16"]
+    small.append(f"batch_size={_MEMORY_BATCH}")
     data = ["dataset=folder", f"dataset.path={setting.photos.dataset.path}", "steps=1000000"]
     for engine in ENGINES:
         folder = setting.scratch / f"long-{engine}"
@@ -133,7 +151,9 @@ def _memory(setting: Setting) -> Iterator[Cells]:
                         samples.append((steps, run.memory_info().rss / 1e6))
             finally:
                 run.kill()
-        (first, before), (last, after) = samples[len(samples) // 4], samples[-1]
+        epoch = len(setting.photos.items()) / _MEMORY_BATCH  # by then, the cache is full
+        full = next((x for x in samples if x[0] > epoch), samples[0])
+        (first, before), (last, after) = max(full, samples[len(samples) // 4]), samples[-1]
         yield (
             f"Memory of SimCLR from JPEG on {engine}",
             f"{before:,.0f} MB at step {first:,}, {after:,.0f} MB at step {last:,}",
@@ -148,6 +168,7 @@ def _logged_steps(folder: Path) -> int:
 
 LIMITS: dict[str, Callable[[Setting], Iterator[Cells]]] = {
     "answers": _answers,
+    "sweep": _sweep,
     "files": _files,
     "memory": _memory,
     "accumulation": accumulation,

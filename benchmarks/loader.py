@@ -5,7 +5,7 @@ from benchmarks.command import parser_for, session
 
 def main() -> None:
     options = parser_for("python -m benchmarks.loader", __doc__).parse_args()
-    with session(["psutil"]) as scratch:
+    with session([]) as scratch:
         from benchmarks.races import OURS, SIMCLR_32, SIMCLR_224, TORCHVISION
         from benchmarks.report import announced, show_races
         from benchmarks.table import Row

@@ -9,14 +9,18 @@ from pathlib import Path
 from benchmarks import table
 from benchmarks.limits import LIMITS
 from benchmarks.race import allowed_cores, race
-from benchmarks.races import RACES, Race, Setting
+from benchmarks.races import RACES, Race, Setting, has_dali
 
 
 def report(parts: Sequence[str], options: Namespace, scratch: Path) -> None:
     setting = announced(options, scratch)
-    if "threads" in parts and len(os.sched_getaffinity(0)) < 2:
-        print("There is one core, so threads are not compared.")
-        parts = [part for part in parts if part != "threads"]
+    if len(os.sched_getaffinity(0)) < 2 and (need_two := {"threads", "pretraining"} & {*parts}):
+        print(f"There is one core, so these are left out: {', '.join(sorted(need_two))}.")
+        parts = [part for part in parts if part not in need_two]
+    if "translating" in parts and not options.text_run:
+        print("CTranslate2 is left out: give --text-run and --sentences.")
+    if "photos" in parts and not has_dali():
+        print("DALI is left out: pip install nvidia-dali-cuda120.")
     if raced := [part for part in parts if part in RACES]:
         show_races((each for part in raced for each in RACES[part](setting)), options)
     lines = [LIMITS[part](setting) for part in parts if part in LIMITS]
@@ -32,7 +36,14 @@ def report(parts: Sequence[str], options: Namespace, scratch: Path) -> None:
 
 def announced(options: Namespace, scratch: Path) -> Setting:
     allowed_cores(options.cores)
-    setting = Setting(options.cores, options.data_dir, options.photos, scratch)
+    setting = Setting(
+        options.cores,
+        options.data_dir,
+        options.photos,
+        scratch,
+        options.text_run,
+        options.sentences,
+    )
     print(f"{_processor()}, {options.cores} core(s) for each contender.")
     print(f"Small images: {setting.small.title}. Photos: {setting.photos.title}.")
     return setting

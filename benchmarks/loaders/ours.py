@@ -1,6 +1,7 @@
 """Tandem's loaders, and the floor beneath any loader."""
 
 import itertools
+import os
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
@@ -8,6 +9,7 @@ from typing import Any
 import numpy as np
 import simplejpeg
 
+from benchmarks.contender import tick
 from benchmarks.work import (
     CUTOUT,
     LOCAL_SIZE,
@@ -62,15 +64,30 @@ def _policy(work: Work) -> Policy:
     return build_policy(operations, image_size=work.size, views=work.views)
 
 
-def host(work: Work, images: Images, cores: int, finish: str = "host") -> Iterator[np.ndarray]:
-    settings = LoaderSettings(finish=finish)
+def host(
+    work: Work, images: Images, cores: int, finish: str = "host", cache: bool | None = False
+) -> Iterator[np.ndarray]:
+    """With the cache, the first epoch is not counted."""
+    settings = LoaderSettings(finish=finish, cache=cache)
     feed = training_stream(feed_of(work, images), settings)
-    return (batch["image"] for batch in feed.batches(Shard(), cores, settings.prefetch))
+    batches = (batch["image"] for batch in feed.batches(Shard(), cores, settings.prefetch))
+    return itertools.islice(
+        batches, 0 if cache is False else feed.examples // work.batch_size, None
+    )
 
 
-def graph(work: Work, images: Images, cores: int) -> Iterator[Any]:
-    engine = load_engine("tensorflow")
-    input_fn = engine.input_fn(feed_of(work, images), LoaderSettings("graph", cores))
+def processes(work: Work, images: Images, cores: int) -> Iterator[np.ndarray]:
+    """A process for each core, with one loader thread each."""
+    for _ in range(cores - 1):
+        if not os.fork():
+            for batch in host(work, images, 1):
+                tick(len(batch))
+    return host(work, images, 1)
+
+
+def graph(work: Work, images: Images, cores: int, finish: str = "host") -> Iterator[Any]:
+    engine, settings = load_engine("tensorflow"), LoaderSettings("graph", cores, finish=finish)
+    input_fn = engine.input_fn(training_stream(feed_of(work, images), settings), settings)
     return (batch["image"] for batch in input_fn())
 
 

@@ -7,8 +7,8 @@ import tensorflow as tf
 from benchmarks.work import MIN_AREA, Images, Work
 
 
-def plain(work: Work, images: Images, cores: int) -> Iterator[tf.Tensor]:
-    """Without blur. The resize is `tf.image`'s default, which has no antialiasing."""
+def plain(work: Work, images: Images, cores: int, antialias: bool = False) -> Iterator[tf.Tensor]:
+    """Without blur or antialiasing, this is the host's work in SimCLR's original code."""
     brightness, contrast, saturation, hue = work.jitter
 
     def jitter(image: tf.Tensor) -> tf.Tensor:
@@ -32,7 +32,8 @@ def plain(work: Work, images: Images, cores: int) -> Iterator[tf.Tensor]:
             use_image_if_no_bounding_boxes=True,
         )
         crop = tf.ensure_shape(tf.slice(image, begin, size), (None, None, 3))
-        x = tf.clip_by_value(tf.image.resize(crop, [work.size] * 2, "bicubic") / 255, 0, 1)
+        x = tf.image.resize(crop, [work.size] * 2, "bicubic", antialias=antialias)
+        x = tf.clip_by_value(x / 255, 0, 1)
         x = _sometimes(0.8, jitter, tf.image.random_flip_left_right(x))
         return _sometimes(0.2, lambda x: tf.image.grayscale_to_rgb(tf.image.rgb_to_grayscale(x)), x)
 

@@ -40,11 +40,15 @@ class _Views(Dataset):
         return self.views(self.items[index])
 
 
-def _loaded(work: Work, dataset: _Views, cores: int) -> Iterator[Tensor]:
-    """On one core a worker would only add copying. The first view stands for the batch."""
+def _loaded(work: Work, dataset: _Views, cores: int) -> DataLoader:
+    """On one core a worker would only add copying."""
     sampler = RandomSampler(dataset, replacement=True, num_samples=_ENDLESS)
     workers = cores if cores > 1 else 0
-    loader = DataLoader(dataset, work.batch_size, sampler=sampler, num_workers=workers)
+    return DataLoader(dataset, work.batch_size, sampler=sampler, num_workers=workers)
+
+
+def _first_views(loader: DataLoader) -> Iterator[Tensor]:
+    """The first view stands for the batch."""
     return (views[0] for views in loader)
 
 
@@ -82,10 +86,14 @@ def torchvision(work: Work, images: Images, cores: int, pillow: bool) -> Iterato
             image = torch.tensor(item).movedim(2, 0)
         return [transform(image) for _ in range(work.views)]
 
-    return _loaded(work, _Views(images, views), cores)
+    return _first_views(_loaded(work, _Views(images, views), cores))
 
 
 def lightly(work: Work, images: Images, cores: int) -> Iterator[Tensor]:
+    return _first_views(lightly_views(work, images, cores))
+
+
+def lightly_views(work: Work, images: Images, cores: int) -> DataLoader:
     from lightly.transforms import DINOTransform, SimCLRTransform
 
     if work.policy == "dino":
@@ -120,7 +128,7 @@ def albumentations(work: Work, images: Images, cores: int) -> Iterator[Tensor]:
         image = simplejpeg.decode_jpeg(Path(item).read_bytes()) if isinstance(item, str) else item
         return [transform(image=image)["image"] for _ in range(work.views)]
 
-    return _loaded(work, _Views(images, views), cores)
+    return _first_views(_loaded(work, _Views(images, views), cores))
 
 
 def kornia(work: Work, images: Images, cores: int, device: str = "cpu") -> Iterator[Tensor]:

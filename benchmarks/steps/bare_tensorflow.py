@@ -9,6 +9,7 @@ import tensorflow as tf
 from benchmarks.steps.recipe import settings_of
 from framework.data.feed import Shard
 from framework.engines.tensorflow.input.host_dataset import batch_spec
+from framework.engines.tensorflow.losses.adversarial import exchange
 from framework.engines.tensorflow.models import cyclegan, network, transformer
 from framework.training.job import prepare
 
@@ -76,6 +77,8 @@ def _cyclegan(settings: Any, architecture: Any) -> Step:
     judges = {"a": net.discriminator_a, "b": net.discriminator_b}
     generators = _updater(settings, net.a2b, net.b2a)
     discriminators = _updater(settings, *judges.values())
+    shape = settings.task.pool_size, *settings.train_size, 3
+    pools = {x: tf.Variable(tf.zeros(shape)) for x in judges}
 
     def judged(images: dict[str, tf.Tensor], target: float) -> tf.Tensor:
         return sum(tf.reduce_mean(tf.square(d(images[x]) - target)) for x, d in judges.items())
@@ -90,7 +93,8 @@ def _cyclegan(settings: Any, architecture: Any) -> Step:
             return judged(fakes, 1) + settings.task.cycle_weight * cycle
 
         loss = generators(generate)
-        discriminators(lambda: judged(batch, 1) + judged(fakes, 0))
+        shown = {x: exchange(pool, fakes[x], batch[f"pool_{x}"]) for x, pool in pools.items()}
+        discriminators(lambda: judged(batch, 1) + judged(shown, 0))
         return loss
 
     return step

@@ -9,6 +9,7 @@ from torch.nn.functional import cross_entropy, l1_loss, normalize
 
 from benchmarks.steps.recipe import settings_of
 from framework.data.feed import Shard
+from framework.engines.lightning.losses.adversarial import exchange
 from framework.engines.lightning.models import cyclegan, network, transformer
 from framework.training.job import prepare
 
@@ -67,6 +68,7 @@ def _cyclegan(settings: Any, architecture: Any) -> Step:
     net: Any = cyclegan.build_network(architecture, 0)
     judges = net.discriminator_a, net.discriminator_b
     generators, discriminators = _updater(settings, net.a2b, net.b2a), _updater(settings, *judges)
+    pools = {x: torch.zeros(settings.task.pool_size, 3, *settings.train_size) for x in "ab"}
 
     def step(batch: dict[str, Tensor]) -> Tensor:
         a, b = reals = batch["a"], batch["b"]
@@ -74,9 +76,12 @@ def _cyclegan(settings: Any, architecture: Any) -> Step:
         cycle = l1_loss(net.b2a(fake_b), a) + l1_loss(net.a2b(fake_a), b)
         fooling = sum((d(x) - 1).square().mean() for d, x in zip(judges, fakes, strict=True))
         loss = generators(fooling + settings.task.cycle_weight * cycle)
+        shown = [
+            exchange(pools[x], y, batch[f"pool_{x}"]) for x, y in zip("ab", fakes, strict=True)
+        ]
         terms = [
-            (d(real) - 1).square().mean() + d(fake.detach()).square().mean()
-            for d, real, fake in zip(judges, reals, fakes, strict=True)
+            (d(real) - 1).square().mean() + d(fake).square().mean()
+            for d, real, fake in zip(judges, reals, shown, strict=True)
         ]
         discriminators(terms[0] + terms[1])
         return loss

@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from framework.augment.kernels import render_views
-from framework.augment.lazy_image import LazyImage
+from framework.augment.lazy_image import LazyImage, Region
 from framework.augment.operations.base import Stage
 from framework.augment.operations.mixing import Blend
 from framework.augment.operations.photometric import LUMA_WEIGHTS, SampleIndex
@@ -88,11 +88,16 @@ class HostRenderer:
     @contextmanager
     def row_by_row(
         self, out: np.ndarray, sizes: np.ndarray, draws: Draws
-    ) -> Iterator[Callable[[int, np.ndarray], None]]:
-        """Yield a function that renders a row from its image. `out` is complete on exit."""
+    ) -> Iterator[tuple[Callable[[int, np.ndarray], None], np.ndarray]]:
+        """Yield a function that renders a row from its image, and the boxes that it will read.
+
+        Those are [rows, views, 4]: top, left, height and width. `out` is complete on exit.
+        """
         with self._canvas(out[:, self._own], draws) as (canvas, draws):
+            boxes = np.hstack([0 * sizes, sizes])[:, None]
             if not self.policy.before:
-                draws = draws._replace(boxes=self._boxes(draws.key, *sizes.T))
+                boxes = self._boxes(draws.key, *sizes.T)
+                draws = draws._replace(boxes=boxes)
 
             def render(row: int, image: np.ndarray) -> None:
                 rows = slice(row, row + 1)
@@ -103,7 +108,7 @@ class HostRenderer:
                         canvas[rows], image, _places(image[None], _ONLY), draws.select(rows)
                     )
 
-            yield render
+            yield render, boxes[..., :4]
 
     def _render_prepared(self, out: np.ndarray, image: np.ndarray, draws: Draws) -> None:
         for view, key in enumerate(draws.key[0]):
@@ -181,14 +186,16 @@ class HostRenderer:
 def render_each(
     entries: Sequence[tuple[HostRenderer, np.ndarray, Draws]], images: Sequence[LazyImage]
 ) -> None:
-    """Decode each image once, and render all its views while its pixels are still in the cache."""
+    """Decode what an image's views show, and render them while it is still in the cache."""
     sizes = np.array([image.size for image in images])
     with ExitStack() as stack:
-        renders = [
-            stack.enter_context(x.row_by_row(out, sizes, draws)) for x, out, draws in entries
-        ]
-        for row, pixels in enumerate(image.pixels() for image in images):
-            for render in renders:
+        begun = [stack.enter_context(x.row_by_row(out, sizes, draws)) for x, out, draws in entries]
+        boxes = np.concatenate([own for _, own in begun], axis=1)
+        starts, stops = boxes[..., :2].min(1), (boxes[..., :2] + boxes[..., 2:]).max(1)
+        regions = np.hstack([starts, stops]).tolist()
+        for row, (image, region) in enumerate(zip(images, regions, strict=True)):
+            pixels = image.within(Region(*region)) if image.within else image.pixels()
+            for render, _ in begun:
                 render(row, pixels)
 
 

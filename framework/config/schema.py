@@ -59,7 +59,9 @@ class LoaderSettings:
     name: Annotated[str, OneOf("auto", "host", "resident", "graph")] = "auto"
     threads: Threads | None = None  # unset: this process's share of the cores
     prefetch: Annotated[int, Range(1, 4096)] = 2  # batches prepared ahead
-    cache: bool = False  # streaming: keep the encoded records in memory
+    # Keep decoded training images in memory, as far as they fit. When streaming, keep the encoded
+    # records, all of them. Unset: true, unless streaming.
+    cache: bool | None = None
     shuffle_buffer: Count | None = None  # streaming; unset: sized to the image
     # device: send training views as uint8, and finish them there
     finish: Annotated[str, OneOf("host", "device")] = "host"

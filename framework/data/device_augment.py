@@ -26,6 +26,10 @@ _INT_PARAMS, _FLOAT_PARAMS = 15, 7
 
 def training_stream(feed: Stream, loader: LoaderSettings) -> Stream:
     """Return the stream that an engine's training loop takes for `feed`."""
+    if loader.cache is not False and isinstance(feed, Feed):
+        feed = replace(feed, cached=True)
+    elif loader.cache is not False and isinstance(feed, ZippedFeed):
+        feed = replace(feed, feeds={k: replace(x, cached=True) for k, x in feed.feeds.items()})
     if loader.finish != "device":
         return feed
     if not isinstance(feed, Feed | ZippedFeed):

@@ -84,6 +84,7 @@ class Feed(Stream):
     seed: int = 0
     shuffled: bool = True
     streaming: bool = False
+    cached: bool = False  # the host loader keeps decoded images for the next epoch
     targets: np.ndarray | None = field(default=None, compare=False)  # float32 [examples, K]
     # The ids that an epoch shuffles, some of them repeated. Unset: each example once.
     pool: np.ndarray | None = field(default=None, compare=False)

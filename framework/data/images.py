@@ -2,7 +2,7 @@
 
 import io
 import os
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import partial
 from typing import NamedTuple
@@ -11,10 +11,11 @@ import numpy as np
 import simplejpeg
 from PIL import Image, UnidentifiedImageError
 
-from framework.augment.lazy_image import LazyImage
+from framework.augment.lazy_image import LazyImage, Region
 from framework.data.pixels.former import decode_as_formerly
 from framework.data.pixels.heic import is_heic, open_heic, read_heic
 from framework.data.pixels.jpeg import JPEG_START, PlainJpeg, plain_jpeg
+from framework.data.pixels.jpeg_region import decode_region
 from framework.data.pixels.pillow import is_deep, open_with_pillow, read_with_pillow
 from framework.data.pixels.raster import MOST_BYTES, MOST_PIXELS, Raster, pixels_of
 from framework.data.pixels.reading import PLAIN, PixelReading
@@ -74,7 +75,10 @@ def decode_image(data: bytes, name: str, reading: PixelReading = PLAIN) -> np.nd
 def open_image(data: bytes, name: str, reading: PixelReading = PLAIN) -> LazyImage:
     """Return an image that is decoded on demand, if its header gives its size for certain."""
     if header := plain_jpeg(data, not reading.former):
-        return LazyImage(header.size, len(data), partial(_decode_jpeg, data, name, header, reading))
+        whole = partial(_decode_jpeg, data, name, header, reading)
+        in_part = header.has_end and not reading.bands
+        within = partial(_decode_within, data, header, whole) if in_part else None
+        return LazyImage(header.size, len(data), whole, within)
     if reading.former and not is_heic(data):
         with _naming(name):
             return LazyImage.of(decode_as_formerly(data))
@@ -108,6 +112,13 @@ def _decode_jpeg(data: bytes, name: str, header: PlainJpeg, reading: PixelReadin
             if pixels.shape[:2] != header.size:
                 raise ValueError("its headers disagree on its size") from None
     return pixels_of(Raster(pixels), reading, name) if reading.bands else pixels
+
+
+def _decode_within(
+    data: bytes, header: PlainJpeg, whole: Callable[[], np.ndarray], region: Region
+) -> np.ndarray:
+    pixels = decode_region(data, (*header.size, 1 if header.colours == "GRAY" else 3), region)
+    return whole() if pixels is None else pixels
 
 
 @contextmanager

@@ -7,8 +7,9 @@ import math
 import threading
 import weakref
 from collections import deque
-from collections.abc import Generator, Iterator
+from collections.abc import Callable, Generator, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
+from functools import partial
 from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
@@ -16,6 +17,7 @@ import numpy as np
 from framework.augment.lazy_image import LazyImage
 from framework.augment.operations.photometric import SampleIndex
 from framework.data.feed import MIXED, Batch, Column, Feed, Shard
+from framework.data.image_cache import ImageCache
 from framework.data.order import batch_rows, shard_size
 from framework.data.source import InMemory, InPack, opened
 from framework.errors import UserError
@@ -27,6 +29,7 @@ if TYPE_CHECKING:
 
 _PLAN_ROWS = 4096  # order and draws are computed for many steps at once, which spares the GIL
 _CHUNK_VALUES = 2**22  # a thread's task renders at most this many: some tens of milliseconds
+_RANKS_ON_A_NODE = 8  # at most, which share its memory
 _HELD_BYTES = 2**22  # a thread opens so much, draws for all of it, then decodes and renders each
 
 
@@ -95,6 +98,10 @@ class _Workers:
         if isinstance(storage, InMemory):
             self.memory = InMemory(np.ascontiguousarray(storage.images), storage.labels)
         self.pack = storage if isinstance(storage, InPack) else None
+        self.open: Callable[[int], tuple[LazyImage, int]] = partial(opened, feed.source)
+        comes_again = len(feed) * feed.batch_size > feed.examples
+        if feed.cached and comes_again and hasattr(feed.source, "open"):
+            self.open = ImageCache(feed.source, min(shard.parts, _RANKS_ON_A_NODE)).open
         most = max(1, _CHUNK_VALUES // feed.policy.row_values)
         self.chunk_rows = min(most, math.ceil(self.rows / threads))
         if feed.policy.mix:
@@ -198,7 +205,7 @@ class _Workers:
         for row, index in enumerate(ids.tolist()):
             if self.stopping.is_set():
                 return
-            image, labels[row] = opened(self.feed.source, index)
+            image, labels[row] = self.open(index)
             images.append(image)
             held += image.held
             if held >= _HELD_BYTES or row == count - 1:

@@ -103,8 +103,8 @@ def prepare(settings: Settings, replicas: int | None = None) -> Job:
 def choose_loader(settings: Settings, feeds: Sequence[Stream]) -> LoaderSettings:
     """Return a loader that can deliver all of `feeds`, of which the first is for training."""
     loader, hardware, streaming = settings.loader, settings.hardware, settings.dataset.streaming
-    if not streaming and (loader.cache or loader.shuffle_buffer):
-        raise UserError("loader.cache and loader.shuffle_buffer need dataset.streaming=true.")
+    if not streaming and loader.shuffle_buffer:
+        raise UserError("loader.shuffle_buffer needs dataset.streaming=true.")
     local = hardware.tpu == "local"
     if loader.name == "auto":
         name = "host" if local and not streaming else "graph"

@@ -35,6 +35,7 @@ from framework.runs.weights import (
 )
 from framework.training.job import Job
 from framework.training.lost_files import LossLog
+from framework.training.pack_advice import PackAdvice
 from framework.training.progress import Progress
 from framework.training.trackers.delivery import TrackedRun
 from framework.training.validation_messages import describe_plan
@@ -57,6 +58,7 @@ class Recorder:
         self._metrics = MetricsLog(self._path, self._saved_step)
         self._tracked = TrackedRun(job.settings, folder)
         self._progress: Progress | None = None
+        self._advice = PackAdvice(job.settings, job.feed("train"))
         self._gallery = Gallery(self._path)
         self._gallery.rewind(self._saved_step or 0)
         if not has_records(self._path):
@@ -103,6 +105,7 @@ class Recorder:
     def advance(self, steps: int, waited: float, loss: float) -> None:
         if self._progress:
             self._progress.advance(steps, waited, loss)
+            self._advice.consider(self._progress.speed()["speed/data_wait"])
 
     def paused(self) -> AbstractContextManager[None]:
         return self._progress.paused() if self._progress else nullcontext()

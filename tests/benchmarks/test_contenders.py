@@ -8,13 +8,14 @@ import numpy as np
 import pytest
 import torch
 
+import framework
 from benchmarks import decoding, gpu, races, work
 from benchmarks.loaders import ours, torch_peers
 from benchmarks.steps import bare_torch
 
 pytestmark = pytest.mark.slow
 
-NEED_TENSORFLOW = ("graph", "tf.data")
+NEED_TENSORFLOW = ("graph", races.ORIGINAL)
 
 
 @pytest.fixture(scope="module")
@@ -47,12 +48,12 @@ def test_the_loaders_deliver_the_same_kind_of_batch(setting, part):
             assert_does_the_work(contender)
 
 
-def test_both_loaders_render_all_of_dinos_views(setting, monkeypatch):
+def test_both_loaders_render_all_of_dinos_views(setting):
     (race,) = races.RACES["dino"](setting)
     for contender in race.contenders[:2]:
         assert_does_the_work(contender)
-    monkeypatch.setattr(torch_peers, "_loaded", lambda work, dataset, cores: dataset[0])
-    theirs = [x.shape[-1] for x in torch_peers.lightly(races.DINO_224, setting.photos, 1)]
+    views = torch_peers.lightly_views(races.DINO_224, setting.photos, 1).dataset[0]
+    theirs = [x.shape[-1] for x in views]
     shapes = ours.feed_of(races.DINO_224, setting.photos).policy.shapes.values()
     assert theirs == [side for views, side, *_ in shapes for _ in range(views)]
     assert theirs == [224] * 2 + [96] * 8
@@ -99,7 +100,11 @@ def test_the_gpu_benchmark_runs_through_on_a_cpu(setting, monkeypatch):
     monkeypatch.setattr(gpu, "SIMCLR_32", replace(races.SIMCLR_32, batch_size=4))
     assert setting.small.dataset is None  # so that data_dir serves the classifier alone
     monkeypatch.setattr(setting, "data_dir", setting.scratch)
+    for recipe, *own in gpu.METHODS.values():
+        framework.compose(recipe, [*own, *gpu.BRIEFLY])
+    monkeypatch.setattr(gpu, "METHODS", {"pix2pix": gpu.METHODS["pix2pix"]})
     lines = list(gpu.measure(setting, torch.device("cpu"), seconds=0.01))
     assert lines[0][1].startswith("1 passed") and lines[0][2] == "passes"
-    assert "times kornia's" in lines[1][1] and "s of training" in lines[-1][1]
-    assert [" waiting " in line[1] for line in lines] == [False, False, True, True, True, False]
+    assert "times kornia's" in lines[1][1] and "s of training" in lines[5][1]
+    assert [" waiting " in line[1] for line in lines[:6]] == [False, False, True, True, True, False]
+    assert lines[-1][0] == "A step of pix2pix" and float(lines[-1][1].split()[0]) > 0

@@ -11,6 +11,7 @@ ORIENTATION = 0x0112  # the tag, in EXIF and TIFF
 XMP_SEGMENT = b"http://ns.adobe.com/xap/1.0/\0"
 XMP_ORIENTATION = r"""tiff:Orientation(?:\s*=\s*["']|>)\s*([2-8])"""
 
+_JPEG_END = b"\xff\xd9"
 _XMP_ORIENTATION = re.compile(XMP_ORIENTATION.encode())
 _FRAMES = (0xC0, 0xC1, 0xC2)  # baseline, extended, progressive
 _METADATA, _SCAN = 0xE1, 0xDA
@@ -20,6 +21,7 @@ _COLOURS = {1: "GRAY", 3: "RGB"}
 class PlainJpeg(NamedTuple):
     colours: str  # as libjpeg-turbo names them
     size: tuple[int, int]
+    has_end: bool = False  # as a file that was cut short has not
 
 
 def plain_jpeg(data: bytes, xmp: bool = True) -> PlainJpeg | None:
@@ -35,7 +37,7 @@ def plain_jpeg(data: bytes, xmp: bool = True) -> PlainJpeg | None:
         while data[at] == 0xFF:
             marker, end = data[at + 1], at + 2 + (data[at + 2] << 8 | data[at + 3])
             if marker == _SCAN:
-                return header
+                return header and header._replace(has_end=data.rfind(_JPEG_END) > at)
             if marker in _FRAMES:
                 height, width, components = struct.unpack_from(">HHB", data, at + 5)
                 if header or not (0 < height * width <= MOST_PIXELS and components in _COLOURS):

@@ -12,14 +12,14 @@ from framework.engines.lightning.stepper import Stepper, decoding_mode, top_log_
 
 class PublicStepper(Stepper):
     def __init__(self, wrapper: PublicTransformer, device: torch.device) -> None:
-        super().__init__(wrapper, device)
         self._model = network = wrapper.merged()
+        super().__init__(wrapper, device)
         self._forced = wrapper.public.forced
         renamed = "cache" in inspect.signature(network.forward).parameters  # in later releases
         self._cache_key = "cache" if renamed else "past_key_values"
 
     def begin(self, inputs: np.ndarray, lengths: np.ndarray) -> Step:
-        network, cache = self._model, None
+        network, cache, sentences = self._model, None, np.arange(len(inputs))
 
         def tensor(array: np.ndarray) -> torch.Tensor:
             return torch.tensor(array, dtype=torch.int64, device=network.device)
@@ -30,12 +30,14 @@ class PublicStepper(Stepper):
 
         @decoding_mode()
         def step(parents: np.ndarray, tokens: np.ndarray, top: int) -> TopTokens:
-            nonlocal cache, mask, encoded
-            if not np.array_equal(parents, np.arange(len(mask))):
-                rows = tensor(parents)
+            nonlocal cache, mask, encoded, sentences
+            rows, before, sentences = tensor(parents), sentences, sentences[parents]
+            if not np.array_equal(sentences, before):  # all beams of a sentence read one source
                 mask, encoded = mask[rows], encoded[rows]
                 if cache is not None:
-                    cache.reorder_cache(rows)
+                    cache.cross_attention_cache.reorder_cache(rows)
+            if cache is not None and not np.array_equal(parents, np.arange(len(before))):
+                cache.self_attention_cache.reorder_cache(rows)
             given = tensor(tokens)[:, None]
             if cache is None and self._forced is not None:
                 given = torch.nn.functional.pad(given, (0, 1), value=self._forced)

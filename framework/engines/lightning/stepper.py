@@ -10,6 +10,7 @@ from torch import Tensor
 
 from framework.arrays import Arrays
 from framework.decoding.search import OUT_OF_MEMORY, Step, TopTokens
+from framework.engines.lightning import cpu_tuning
 from framework.engines.lightning.models.attention import KVCache
 from framework.engines.lightning.models.transformer import Memory, Transformer
 from framework.engines.lightning.tasks.seq2seq import teacher_forced
@@ -22,6 +23,9 @@ class Stepper:
     def __init__(self, network: Any, device: torch.device) -> None:
         self._network: Transformer = network.to(device).eval()
         self._device = device
+        cpu_tuning.packed(
+            network, *([network.embedding] if isinstance(network, Transformer) else [])
+        )
 
     def begin(self, inputs: np.ndarray, lengths: np.ndarray) -> Step:
         with decoding_mode():

@@ -3,6 +3,8 @@
 docs/performance.md has their gains. One that gains less than 10% of a step does not belong here.
 """
 
+from functools import partial
+
 import numpy as np
 import torch
 from torch import Tensor, nn
@@ -13,6 +15,7 @@ from framework.engines.lightning.cpu_tuning import winograd
 ENABLED = True  # tests turn it off, to take a GPU's path
 
 _LEVELS = 2**16
+_ROWS = 256  # that packed weights are laid out for: the default batch's beams
 
 
 def _applies(x: Tensor) -> bool:
@@ -26,6 +29,27 @@ def conv3x3(x: Tensor, weight: Tensor, training: bool) -> Tensor:
     if training and _applies(x) and float32 and large:
         return winograd.convolve(x, weight)
     return functional.conv2d(x, weight, padding=1)
+
+
+def linear(x: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
+    """Compute `functional.linear`, by oneDNN if the weight is `packed`."""
+    if (blocks := getattr(weight, "blocks", None)) is None:
+        return functional.linear(x, weight, bias)
+    return torch.ops.mkldnn._linear_pointwise(x, blocks, bias, "none", [], "")
+
+
+def packed(network: nn.Module, *matrices: Tensor) -> None:
+    """Lay out once, for oneDNN, the linear layers of a network that will train no more."""
+    layers = [x for x in network.modules() if type(x).forward is nn.Linear.forward]
+    for weight in [*matrices, *(layer.get_parameter("weight") for layer in layers)]:
+        if (
+            _applies(weight)
+            and weight.dtype == torch.float32
+            and torch.backends.mkldnn.is_available()
+        ):
+            vars(weight)["blocks"] = torch.ops.mkldnn._reorder_linear_weight(weight.detach(), _ROWS)
+    for layer in layers:
+        vars(layer)["forward"] = partial(linear, weight=layer.weight, bias=layer.bias)
 
 
 class Dropout(nn.Dropout):

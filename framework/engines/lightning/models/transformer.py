@@ -8,7 +8,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from framework.architectures.transformer import TransformerArchitecture, TransformerSettings
-from framework.engines.lightning.cpu_tuning import Dropout
+from framework.engines.lightning.cpu_tuning import Dropout, linear
 from framework.engines.lightning.models import attention
 from framework.engines.lightning.models.attention import Attention, KeysValues, KVCache, layer_norm
 from framework.engines.lightning.models.public_text import PublicTransformer
@@ -69,7 +69,7 @@ class Transformer(nn.Module):
         """
         x = self._add_positions(self._embed(tokens.reshape(-1, 1)), position)
         x = self.decoder(x.view(*tokens.shape, -1), attention_mask, memory, caches)
-        return functional.linear(x, self.embedding)
+        return linear(x, self.embedding)
 
     def _embed(self, ids: Tensor) -> Tensor:
         """Look up and scale the embeddings. Id 0, with which decoding starts, gives zeros."""

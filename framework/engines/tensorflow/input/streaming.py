@@ -37,7 +37,7 @@ def stream_records(
         buffer = loader.shuffle_buffer or rows * (50 if max(feed.policy.size) <= 32 else 10)
         if not len(files.path):  # with fewer examples than pipelines, read the others'
             files = _own_files(storage, Shard())
-        examples = _shuffled(files, storage, feed, shard, buffer, loader.cache)
+        examples = _shuffled(files, storage, feed, shard, buffer, bool(loader.cache))
         ahead = -(-buffer // rows)  # lasts while the next group of files fills the buffer
     else:
         padding = {
