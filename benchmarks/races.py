@@ -18,7 +18,7 @@ SIMCLR_224 = Work("simclr", 224, 32, blur=0.5)
 DINO_224 = Work("dino", 224, 16)
 CROP_224 = Work("crop", 224, 32)
 CIFAR = Work("cifar", 32, 256)
-_LINES = 64  # one batch
+_LINES = 128  # two batches
 RECIPES = ("simclr", "classify", "cyclegan", "seq2seq")
 
 OURS, PACKED, BYTES, FLOOR = "Tandem", "packed", "bytes", "decoding"

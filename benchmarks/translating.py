@@ -15,9 +15,8 @@ from framework.workloads.sequences.inference import trained_model
 
 
 def exported(run: Path, folder: Path) -> Path:
-    settings = framework.compose("export", ["run=RUN", "format=ctranslate2"])
-    settings.run, settings.output = str(run), str(folder)
-    return export(settings)
+    given = [f"run='{run}'", f"output='{folder}'", "format=ctranslate2"]
+    return export(framework.compose("export", given))
 
 
 def ours(run: Path, lines: list[str]) -> Iterator[list[str]]:

@@ -27,5 +27,5 @@ def _import_all(engine: str) -> None:
 
 if __name__ == "__main__":
     order = serve(lambda: _import_all(sys.argv[1]))
-    np.random.seed()  # noqa: NPY002 (or a user's unseeded draws would repeat in every job)
+    np.random.seed()  # or unseeded draws would repeat in every job
     worker.main(Path(order))

@@ -117,6 +117,6 @@ def test_a_waiting_run_gets_the_command_that_packs_its_images(
     path = pack(framework.compose("pack", shlex.split(message.splitlines()[1])[3:]))
     assert f"dataset.packed={path.name}" in message
     assert float(message.split(" GB")[0].split()[-1]) == pytest.approx(
-        0.75 * path.stat().st_size / 1e9, rel=0.1
+        path.stat().st_size / 1e9, rel=0.1
     )
     assert advice(0.8, "loader.cache=false", f"dataset.packed={path.name}") == []

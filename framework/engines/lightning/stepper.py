@@ -98,7 +98,7 @@ def decoding_mode() -> Iterator[None]:
 
 def top_log_probs(logits: Tensor, top: int) -> TopTokens:
     """Return the `top` highest log-probabilities of each row, and their ids."""
-    log_probs, ids = logits.log_softmax(1).topk(min(top, logits.shape[1]))
+    log_probs, ids = cpu_tuning.topk(logits.log_softmax(1), min(top, logits.shape[1]))
     return log_probs.cpu().numpy(), ids.cpu().numpy()
 
 

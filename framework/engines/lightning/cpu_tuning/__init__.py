@@ -15,6 +15,8 @@ from framework.engines.lightning.cpu_tuning import winograd
 ENABLED = True  # tests turn it off, to take a GPU's path
 
 _LEVELS = 2**16
+_BLOCK = 32
+_FEWEST_PACKED = 2**18  # values; for fewer, oneDNN's call costs more than it saves
 _ROWS = 256  # that packed weights are laid out for: the default batch's beams
 
 
@@ -39,17 +41,26 @@ def linear(x: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
 
 
 def packed(network: nn.Module, *matrices: Tensor) -> None:
-    """Lay out once, for oneDNN, the linear layers of a network that will train no more."""
+    """Lay out once, for oneDNN, the large matrices of a network that will train no more."""
     layers = [x for x in network.modules() if type(x).forward is nn.Linear.forward]
     for weight in [*matrices, *(layer.get_parameter("weight") for layer in layers)]:
-        if (
-            _applies(weight)
-            and weight.dtype == torch.float32
-            and torch.backends.mkldnn.is_available()
-        ):
+        suits = weight.dtype == torch.float32 and weight.numel() >= _FEWEST_PACKED
+        if suits and _applies(weight) and torch.backends.mkldnn.is_available():
             vars(weight)["blocks"] = torch.ops.mkldnn._reorder_linear_weight(weight.detach(), _ROWS)
     for layer in layers:
         vars(layer)["forward"] = partial(linear, weight=layer.weight, bias=layer.bias)
+
+
+def topk(x: Tensor, k: int) -> tuple[Tensor, Tensor]:
+    """Compute `topk` of rows. The k highest values lie in the k blocks with the highest maxima."""
+    blocks = x.shape[1] // _BLOCK
+    if not (_applies(x) and blocks >= 4 * k):
+        return x.topk(k)
+    best = x[:, : blocks * _BLOCK].unflatten(1, (blocks, _BLOCK)).amax(2).topk(k).indices
+    rest = torch.arange(blocks * _BLOCK, x.shape[1]).expand(len(x), -1)
+    ids = torch.cat([(best[..., None] * _BLOCK + torch.arange(_BLOCK)).flatten(1), rest], 1)
+    values, places = x.gather(1, ids).topk(k)
+    return values, ids.gather(1, places)
 
 
 class Dropout(nn.Dropout):
