@@ -8,12 +8,14 @@ from collections import Counter
 
 import numpy as np
 import pytest
+from ctranslate2.specs.common_spec import LinearSpec
 
 import framework
 from framework.commands.decode.command import decode
 from framework.commands.export import export
 from framework.commands.report import report
 from framework.errors import UserError
+from framework.workloads.sequences.ctranslate2 import _quantize
 from tests.launching import result
 
 pytestmark = pytest.mark.slow
@@ -66,11 +68,20 @@ def test_ctranslate2_gives_the_same_greedy_lines(run, tmp_path, vocabulary):
     given = [f"run={run}", "format=ctranslate2", f"output={tmp_path}/export", "average=2"]
     small = (export(framework.compose("export", [*given, "precision=int8"])) / "model.bin").stat()
     folder = export(framework.compose("export", given))
-    assert small.st_size < (folder / "model.bin").stat().st_size
+    assert 2 * small.st_size < (folder / "model.bin").stat().st_size
     assert runpy.run_path(str(folder / "use_model.py"))["translate"](lines, 1) == ours.splitlines()
     (folder / "notes.txt").touch()
     with pytest.raises(UserError, match="not an earlier export's"):
         export(framework.compose("export", given))
+
+
+def test_int8_weights_leave_room_for_a_sum_of_two_products_in_16_bits():
+    layer, weight = LinearSpec(), np.random.default_rng(0).normal(size=(5, 40)).astype("f")
+    layer.weight = weight
+    _quantize(layer, "int8")
+    assert layer.weight.dtype == np.int8 and 2 * 255 * int(np.abs(layer.weight).max()) < 2**15
+    error = np.abs(layer.weight / layer.weight_scale[:, None] - weight).max(1)
+    assert (error <= np.abs(weight).max(1) / 126).all()
 
 
 def test_corpora_are_mixed_by_weight_and_scored_apart(tmp_path):

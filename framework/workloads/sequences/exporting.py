@@ -19,7 +19,7 @@ from framework.runs.loading import build_trained
 from framework.runs.weights import PortableWeights
 from framework.workloads.inference.commands import ExportSettings
 from framework.workloads.inference.source import check_finite, title_of
-from framework.workloads.sequences.ctranslate2 import write_transformer
+from framework.workloads.sequences.ctranslate2 import convert_public, write_transformer
 from framework.workloads.sequences.inference import public_model, trained_model
 from framework.workloads.sequences.scripts import script
 
@@ -89,13 +89,11 @@ def _write_public(weights: PortableWeights, codec: Codec, folder: Path) -> None:
 def _convert_public(
     weights: PortableWeights, codec: Codec, quantization: str, folder: Path
 ) -> None:
-    from ctranslate2.converters import TransformersConverter
-
     assert isinstance(codec.vocabulary, PublicVocabulary)
     with tempfile.TemporaryDirectory(dir=folder.parent) as plain:
         _write_public(weights, codec, Path(plain))
         try:
-            TransformersConverter(plain).convert(str(folder), quantization=quantization, force=True)
+            convert_public(plain, quantization, folder)
         except (ValueError, NotImplementedError) as error:
             cause = str(error).partition("\n")[0]
             raise UserError(

@@ -1,0 +1,15 @@
+# @package _global_
+# python -m recipes.seq2seq experiment=seq2seq_t5_multi30k_cpu
+# 18 minutes of one core; docs/seq2seq.md has the result.
+defaults:
+  - override /dataset: multi30k
+  - override /model: huggingface
+
+steps: 200
+batch_size: 1024
+model:
+  name: google-t5/t5-small
+dataset:
+  eval_split: validation[:200]
+task:
+  prefix: "translate English to German: "
