@@ -184,5 +184,5 @@ def test_a_named_run_keeps_its_vocabulary_but_not_against_other_settings(monkeyp
     for other in ("dataset.vocab_size=290", "dataset.holdout=0.3"):
         with pytest.raises(framework.UserError, match="run_dir"):
             begin(*command, "dataset.vocab_size=300", other)
-    monkeypatch.delattr("framework.workloads.sequences.workload.learn_vocabulary")
+    monkeypatch.delattr("framework.workloads.sequences.network.learn_vocabulary")
     assert begin(*command, "dataset.vocab_size=300")[1] == take(resume(folder))[1] == folder

@@ -185,7 +185,7 @@ def test_one_that_was_scored_on_its_training_data_can_go_on(photos):
 
 def test_a_text_run_keeps_its_vocabulary_whatever_would_be_learnt(tmp_path, monkeypatch):
     project = Path(shutil.copytree(RELEASED / "text", tmp_path / "project"))
-    monkeypatch.delattr("framework.workloads.sequences.workload.learn_vocabulary")
+    monkeypatch.delattr("framework.workloads.sequences.network.learn_vocabulary")
     files = prepare(resumed(project)).workload.files()
     assert files == {"vocabulary.model": (RELEASED / "text/run/vocabulary.model").read_bytes()}
 

@@ -10,7 +10,7 @@ from framework.config.bounds import Positive, Range, Share
 from framework.config.dataset import ProblemSettings
 from framework.config.schema import Settings, TaskSettings
 from framework.config.search import BeamSize, ExtraLength, LengthPenalty, SearchSettings
-from framework.config.values import require
+from framework.config.values import applies_only, require
 from framework.errors import UserError
 from framework.runs.weights import read_weights
 
@@ -49,7 +49,13 @@ class SequenceSettings(Settings):
         if self.init_from and "://" not in self.init_from:
             self._inherit_model(self.init_from, given)
         task, optimizer = self.task, self.optimizer
-        if not (isinstance(task, Seq2SeqSettings) and (self.init_from or self.model.pretrained)):
+        if not isinstance(task, Seq2SeqSettings):
+            return
+        if not (self.init_from or self.model.pretrained):
+            for key in ("tuning_lr", "tuning_epochs", "tuning_warmup"):
+                if f"task.{key}" in given:
+                    applies_only("a run from trained weights", f"task.{key}", getattr(task, key))
+                setattr(task, key, None)  # so that they are no part of the run's identity
             return
         self.epochs = task.tuning_epochs or self.epochs
         if task.tuning_lr:

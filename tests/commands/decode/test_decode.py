@@ -102,7 +102,7 @@ def test_a_dataset_gives_aligned_files_and_sacrebleus_scores(reverser, said):
     assert [json.loads(record)["output"] for record in records] == outputs
     assert f"Input:  {inputs[0]}\nOutput: {outputs[0]}\nTarget: {targets[0]}\n" in said
     result = json.loads((folder / "result.json").read_text())
-    assert result["metrics"] == {
+    assert {k: x for k, x in result["metrics"].items() if not k.endswith(("_low", "_high"))} == {
         "eval/count": 70,
         "eval/bleu": sacrebleu.corpus_bleu(outputs, [targets]).score,
         "eval/chrf": sacrebleu.corpus_chrf(outputs, [targets]).score,
