@@ -4,6 +4,7 @@ docs/performance.md has their gains. One that gains less than 10% of a step does
 """
 
 from functools import partial
+from typing import Any
 
 import numpy as np
 import torch
@@ -42,8 +43,8 @@ def linear(x: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
 
 def packed(network: nn.Module, *matrices: Tensor) -> None:
     """Lay out once, for oneDNN, the large matrices of a network that will train no more."""
-    layers = [x for x in network.modules() if type(x).forward is nn.Linear.forward]
-    for weight in [*matrices, *(layer.get_parameter("weight") for layer in layers)]:
+    layers: list[Any] = [x for x in network.modules() if type(x).forward is nn.Linear.forward]
+    for weight in [*matrices, *(layer.weight for layer in layers)]:
         suits = weight.dtype == torch.float32 and weight.numel() >= _FEWEST_PACKED
         if suits and _applies(weight) and torch.backends.mkldnn.is_available():
             vars(weight)["blocks"] = torch.ops.mkldnn._reorder_linear_weight(weight.detach(), _ROWS)
