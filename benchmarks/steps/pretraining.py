@@ -20,7 +20,7 @@ def ours(work: Work, images: Images, cores: int) -> None:
         *("simclr", "lightning", "model=resnet18", "model.stem=imagenet", "optimizer=sgd"),
         *("task.head.mode=nonlinear", "task.head.layers=2", f"image_size={work.size}"),
         f"augmentation={'simclr' if work.blur else 'simclr_cifar_area'}",
-        *(f"batch_size={work.batch_size}", "optimizer.lr=0.01", "task.use_labels=false"),
+        *(f"batch_size={work.batch_size}", "optimizer.lr=0.01", "task.probe=false"),
     )
     settings.dataset, settings.data_dir = images.dataset or settings.dataset, str(images.data_dir)
     with watching(lambda steps, _: tick(steps * work.batch_size)):

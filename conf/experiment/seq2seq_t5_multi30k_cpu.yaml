@@ -5,7 +5,7 @@ defaults:
   - override /dataset: multi30k
   - override /model: huggingface
 
-steps: 200
+epochs: 0.295 # 200 steps
 batch_size: 1024
 model:
   name: google-t5/t5-small

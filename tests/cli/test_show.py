@@ -27,7 +27,10 @@ def test_help_lists_only_the_recipes_own_choices_and_the_users(tmp_path):
     (tmp_path / "model/deep.yaml").write_text("defaults: [transformer_tiny, _self_]\nlayers: 9")
     (tmp_path / "model/wide.yaml").write_text("defaults: [resnet18, _self_]\nwidth: 2")
     choices = listed("seq2seq", "--config-dir", ".", cwd=tmp_path)
-    assert {name for name in choices["model"] if not name.startswith("transformer_")} == {"deep"}
+    assert {name for name in choices["model"] if not name.startswith("transformer_")} == {
+        "deep",
+        "huggingface",
+    }
     assert choices["task"] == {"seq2seq"} and "muon" not in choices["optimizer"]
     assert "multi30k" in choices["dataset"] and not {"folder", "mnist"} & choices["dataset"]
     assert not {"augmentation", "schema", "base"} & choices.keys()

@@ -116,6 +116,21 @@ def test_corpora_are_mixed_by_weight_and_scored_apart(tmp_path):
     assert result(decode(framework.compose("decode", given)))["metrics"]["eval/count"] == 1
 
 
+def test_nothing_that_is_scored_is_mixed_in_backwards_and_scores_name_their_pairs(tmp_path):
+    (path := tmp_path / "pairs.tsv").write_text(
+        "en\tde\n" + "".join(f"e{n}\td{n}\n" for n in range(40))
+    )
+    given = ["dataset=parallel", f"dataset.path={path}", "dataset.source=en", "dataset.target=de"]
+    given += ["+dataset.mix.back.source=de", "+dataset.mix.back.target=en", "steps=1"]
+    run = train(tmp_path / "run", *given, "dataset.vocabulary=symbols", "task.extra_length=1")
+    assert len((run / "vocabulary.txt").read_text().split()) == 3 + 2 * 36
+    scored = [f"run={run}", "decode.score=true", f"run_dir={tmp_path}/scored"]
+    (file,) = decode(framework.compose("decode", scored)).glob("*.scores")
+    rows = [line.split("\t") for line in file.read_text().splitlines()]
+    assert len(rows) == 4 and all(float(x) < 0 and a[1:] == b[1:] for x, a, b in rows)
+    assert {a for _, a, _ in rows}.isdisjoint((run / "vocabulary.txt").read_text().split())
+
+
 def test_a_run_from_trained_weights_states_their_vocabulary(run):
     settings = framework.compose("seq2seq", ["dataset=multi30k", f"init_from={run}"])
     size = len((run / "vocabulary.txt").read_text().split())

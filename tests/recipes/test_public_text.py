@@ -13,6 +13,7 @@ from transformers import AutoModelForSeq2SeqLM, AutoTokenizer
 import framework
 from framework.commands.decode.command import decode
 from framework.commands.export import export
+from framework.data.text.public import PublicVocabulary
 from framework.errors import UserError
 from tests.launching import assert_same_bits, series, weights
 from tests.launching import run as launch
@@ -135,6 +136,13 @@ def test_sigkill_changes_no_bit_and_two_devices_only_the_rounding(corpus, tmp_pa
         np.testing.assert_allclose(weights(tmp_path / "two")[key], x, atol=1e-10, err_msg=key)
 
 
+def test_a_tokeniser_is_the_same_however_it_was_loaded(tmp_path):
+    words = PublicVocabulary.published(str(save_model("t5", tmp_path / "t5")), {})
+    again = PublicVocabulary.published(str(tmp_path / "t5"), {})
+    again.tokenizer.init_kwargs["local_files_only"] = "otherwise"
+    assert again.stored() != words.stored() and again.fingerprint() == words.fingerprint()
+
+
 def test_trained_weights_get_a_short_gentle_schedule_unless_one_is_given():
     def composed(*more):
         given = ["model=huggingface", "model.name=google-t5/t5-small", "dataset=multi30k", *more]
@@ -142,6 +150,7 @@ def test_trained_weights_get_a_short_gentle_schedule_unless_one_is_given():
         return settings.optimizer.lr, settings.epochs, settings.optimizer.warmup_steps
 
     assert composed("steps=260") == (5e-4, 3, 13)
+    assert composed("model.name=models/t5-small/")[0] == 10 * composed("model.name=mbart50")[0]
     assert composed("optimizer.lr=0.1", "epochs=7", "optimizer.warmup_steps=9") == (0.1, 7, 9)
     with pytest.raises(UserError, match="lightning for model=huggingface"):
         composed("engine=tensorflow")

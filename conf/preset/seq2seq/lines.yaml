@@ -7,5 +7,10 @@ defaults:
 
 batch_size: 2048
 epochs: 10
+task:
+  # From trained weights:
+  tuning_lr: 1e-3
+  tuning_epochs: 3
+  tuning_warmup: 0.05
 sweep:
   metric: eval/perplexity

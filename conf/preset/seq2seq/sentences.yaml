@@ -7,7 +7,8 @@ defaults:
 
 batch_size: 2048
 epochs: 20
-task: # from trained weights
+task:
+  # From trained weights:
   tuning_lr: 1e-3
   tuning_epochs: 3
   tuning_warmup: 0.05

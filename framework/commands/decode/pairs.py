@@ -8,7 +8,7 @@ from typing import Any
 
 from framework.commands.decode.datasets import ModelHandle, share_of
 from framework.commands.decode.settings import DecodeCommandSettings
-from framework.commands.decode.writers import shard_suffix, text_file
+from framework.commands.decode.writers import one_line, shard_suffix, text_file
 from framework.decoding.scoring import log_probabilities
 from framework.errors import UserError
 from framework.runs.identity import safe_filename
@@ -35,15 +35,16 @@ def score_datasets(settings: DecodeCommandSettings, handle: ModelHandle, folder:
     options, model = settings.decode, handle.load()
     outputs = Outputs(settings, "scored pairs", named=bool(options.to_file))
     for name, dataset in settings.problems.items():
-        whole = replace(
-            dataset, allow_overlap=True
-        )  # filtering a corpus scores what was trained on
+        whole = replace(dataset, allow_overlap=True)  # to filter a corpus, all of it is scored
         corpus = unseen_text(settings, whole, handle.modality).data.eval[""]
         corpus = corpus.take(share_of(len(corpus), options))
         prefix = f"{options.to_file or folder / 'decode'}{shard_suffix(options)}"
         path = Path(f"{prefix}.{handle.title}.{safe_filename(name)}.scores").expanduser()
         with text_file(path, outputs) as file:
-            pairs = zip(corpus.inputs, corpus.targets, strict=True)
-            file.writelines(f"{x:.4f}\n" for x in log_probabilities(model, options, pairs, name))
+            pairs = list(zip(corpus.inputs, corpus.targets, strict=True))
+            scores = log_probabilities(model, options, pairs, name)
+            for score, pair in zip(scores, pairs, strict=True):  # a split is not its file's lines
+                texts = (one_line(x) for x in pair if isinstance(x, str))
+                file.write("\t".join([f"{score:.4f}", *texts]) + "\n")
         _log.info("Scored %s pair(s) of %s: %s", f"{len(corpus):,}", name, path)
     return folder

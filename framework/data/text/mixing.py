@@ -2,13 +2,15 @@
 
 import logging
 import math
+from contextlib import suppress
 from dataclasses import replace
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from framework.config.dataset import MixedCorpus, ProblemSettings
-from framework.data.split_record import MIXED
+from framework.data.split_record import MIXED, PRETRAINED
+from framework.data.text.parallel import Parallel
 from framework.data.text.problem import Corpus, Problem
 from framework.data.text.splits import open_problem, open_split
 from framework.errors import UserError
@@ -31,23 +33,30 @@ def open_parts(problem: Problem, train: Corpus, evaluation: Corpus | None) -> di
         raise UserError("dataset.mix is for text, and this dataset has images.\nLeave it out.")
     parts = {name: _open(problem, name, entry) for name, entry in mix.items()}
 
-    def without(corpus: Corpus, others: list[Corpus | None], words: str) -> Corpus:
+    def without(corpus: Corpus, others: list[Corpus | None], words: str, known: Any = ()) -> Corpus:
         taken = np.concatenate([problem.ties(x or Corpus([], [])) for x in others])
-        kept = np.flatnonzero(~np.isin(problem.ties(corpus), taken))
+        tied = np.isin(problem.ties(corpus), taken)
+        if problem.modality == "text":  # a pair may also come in the other direction
+            tied |= np.isin(problem.ties(Corpus(corpus.targets, corpus.inputs)), taken)
+        kept = np.flatnonzero(~(tied | np.isin(corpus.digests(), known)))
         if len(kept) == len(corpus) or problem.settings.allow_overlap:
             return corpus
         _log.info("Left out %s pair(s) of %s.", f"{len(corpus) - len(kept):,}", words)
         return corpus.take(kept)
 
     scored = [evaluation, *(part.evaluation for part in parts.values())]
+    if parts and isinstance(problem, Parallel) and problem.find("test"):
+        with suppress(UserError):  # it may hold inputs alone
+            scored.append(open_split(problem, "test", "dataset.eval_split").corpus)
     for name, (own, weight, held) in parts.items():
         own = without(own, scored, f"{name}'s training split, whose inputs are scored")
         if weight and not own:
             raise UserError(f"dataset.mix.{name} has no training pair left.\nGive another corpus.")
         if held:
-            held = without(held, [train], f"{name}'s evaluation split, which training has")
-        known = problem.record.get(MIXED, np.empty(0, np.uint64))
-        problem.record[MIXED] = np.union1d(known, own.digests())
+            words = f"{name}'s evaluation split, which this run or its init_from trains on"
+            held = without(held, [train], words, problem.record.get(PRETRAINED, ()))
+        earlier = problem.record.get(MIXED, np.empty(0, np.uint64))
+        problem.record[MIXED] = np.union1d(earlier, own.digests())
         tag = mix[name].tag
         parts[name] = Part(_tagged(own, tag), weight, _tagged(held, tag) if held else None)
     return parts

@@ -13,6 +13,7 @@ from typing import Any, Self
 import numpy as np
 
 from framework.architectures.libraries import TEXT_ADVICE, explain_load_errors
+from framework.data.fingerprints import fingerprint_of
 from framework.data.text.vocabulary import Vocabulary
 from framework.errors import UserError
 
@@ -85,6 +86,10 @@ class PublicVocabulary(Vocabulary):
 
     def names(self) -> list[str]:
         return list(self.tokenizer.convert_ids_to_tokens(list(range(len(self)))))
+
+    def fingerprint(self) -> str:
+        """Its files also say how and by which release they were loaded, so they do not count."""
+        return fingerprint_of([self.names(), self.options, self.start, self.end, self.forced])
 
     def stored(self) -> dict[str, Any]:
         own = {key: getattr(self, key) for key in ("options", "start", "end", "forced")}

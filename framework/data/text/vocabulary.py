@@ -32,6 +32,9 @@ class Vocabulary(ABC):
     start, end = PAD, EOS  # the ids with which decoding begins and stops
     padding = PAD
 
+    def fingerprint(self) -> str:
+        return fingerprint_of(self.stored())
+
     @abstractmethod
     def __len__(self) -> int: ...
 

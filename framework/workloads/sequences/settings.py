@@ -1,8 +1,10 @@
 """The settings of `recipes.seq2seq`."""
 
 import math
+import re
 from collections.abc import Collection
 from dataclasses import dataclass, field, replace
+from pathlib import Path
 from typing import Annotated
 
 from framework.architectures.transformer import TransformerArchitecture, TransformerSettings
@@ -12,6 +14,7 @@ from framework.config.schema import Settings, TaskSettings
 from framework.config.search import BeamSize, ExtraLength, LengthPenalty, SearchSettings
 from framework.config.values import applies_only, require
 from framework.errors import UserError
+from framework.files import read_json
 from framework.runs.weights import read_weights
 
 
@@ -68,7 +71,14 @@ class SequenceSettings(Settings):
         """Adapters bear the whole rate. T5's weights are far larger than BART's and Marian's."""
         if not self.model.is_public or self.model.lora_rank:
             return 1.0
-        return 0.5 if "t5" in self.model.name.lower().rpartition("/")[2] else 0.05
+        if self.init_from and "://" not in self.init_from:
+            public = getattr(read_weights(self.init_from).architecture, "public", None)
+            kind = public.config["model_type"] if public else ""
+        else:
+            folder = Path(self.model.name)
+            kind = read_json(folder / "config.json").get("model_type") if folder.is_dir() else ""
+        is_t5 = re.search(r"(\b|_)(u?m|by|long)?t5", kind or Path(self.model.name).name.lower())
+        return 0.5 if is_t5 else 0.05
 
     def _inherit_model(self, run: str, given: Collection[str]) -> None:
         """Take the sizes of `init_from`'s model and vocabulary, but never code that it names."""
@@ -77,6 +87,12 @@ class SequenceSettings(Settings):
         if not isinstance(saved, TransformerArchitecture):
             raise UserError(
                 f"init_from={self.init_from} holds no Transformer.\nGive a run of recipes.seq2seq."
+            )
+        if any(saved.model.options.get(key) != x for key, x in self.model.options.items()):
+            raise UserError(
+                f"model.options differ from those of init_from={run}, whose tokeniser is kept.\n"
+                "For other languages, export it with format=huggingface, and give that folder as "
+                "model.name."
             )
         self.dataset.vocab_size = saved.vocab_size
         if not saved.public:

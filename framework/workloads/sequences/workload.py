@@ -14,7 +14,6 @@ from framework.arrays import Arrays
 from framework.config.schedule import Schedule
 from framework.config.values import typed
 from framework.data.feed import Stream
-from framework.data.fingerprints import fingerprint_of
 from framework.data.pixels.choosing import recorded_reading
 from framework.data.pixels.reading import PLAIN
 from framework.data.text.buckets import make_buckets
@@ -87,7 +86,7 @@ class SequenceToSequence(Workload):
         return {
             "dataset (training data)": self._mixed.fingerprint(),
             "dataset (evaluation data)": self._eval.fingerprint() if self._eval else None,
-            "dataset (vocabulary)": fingerprint_of(self._codec.vocabulary.stored()),
+            "dataset (vocabulary)": self._codec.vocabulary.fingerprint(),
         } | {
             f"dataset.mix.{name}": [part.weight, part.evaluation and part.evaluation.fingerprint()]
             for name, part in self._parts.items()
