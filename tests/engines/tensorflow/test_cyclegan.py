@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 import tensorflow as tf
 
+from framework.architectures.translator import Statistics
 from framework.engines.tensorflow.losses import adversarial
 from framework.engines.tensorflow.models.cyclegan import build_network
 from framework.engines.tensorflow.weights import export_weights, import_weights
@@ -31,6 +32,16 @@ def test_the_networks_match_their_formulas(norm, skip):
     ):
         part = "b2a" if expected is formulas.generate else "b"
         np.testing.assert_allclose(found, expected(weights, part, model, formulas.REAL), atol=1e-10)
+
+
+def test_shared_statistics_are_those_of_the_pixels_that_count():
+    network = build_network(formulas.small("instance", False), 0, "float64")
+    weights = np.zeros(formulas.REAL.shape[:3])
+    weights[1] = 3
+    shared = network.translate(formulas.REAL, "b2a", Statistics(weights=weights))
+    alone = network.translate(formulas.REAL, "b2a")
+    np.testing.assert_allclose(shared[1], alone[1], atol=1e-10)
+    assert not np.allclose(shared[0], alone[0], atol=1e-4)
 
 
 @pytest.mark.parametrize("mode", ADVERSARIAL_LOSSES)
