@@ -1,12 +1,12 @@
 # @package _global_
 # python -m recipes.cyclegan experiment=cyclegan_horse2zebra_cpu
-# 45 minutes of one core; docs/cyclegan.md has the result.
+# 75 minutes of one core; docs/cyclegan.md has the result.
 defaults:
   - override /dataset: horse2zebra
   - override /model: cyclegan_small
 
 image_size: 128
-epochs: 10
+epochs: 16.5 # 22,000 steps
 log_every: 20
 augmentation:
   train:
@@ -16,8 +16,8 @@ augmentation:
       probability: ${augmentation.flip}
 optimizer:
   lr: 4e-4
-  decay_from: 0.6
+  decay_from: 0.7
 task:
   train_size: 80
-  cycle_weight: 1.0 # at 10, generators that start as the identity stay there
+  cycle_weight: 0.7 # at 10, generators that start as the identity stay there
   identity_weight: 0.0

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from framework.architectures.translator import Statistics, TranslatorSettings
+from framework.machine.allocator import release_freed_memory
 
 Prepare = Callable[[np.ndarray], np.ndarray]  # from stored pixels to a generator's input
 
@@ -55,6 +56,7 @@ def translate_in_tiles(
         for patches, weights in _patches(pixels, model):
             network.translate(prepare(patches), direction, group := Statistics(weights=weights))
             groups.append(group.moments)
+            release_freed_memory()  # those small arrays keep large holes in the heap apart
         statistics = Statistics({norm: _pooled([x[norm] for x in groups]) for norm in groups[0]})
     columns = list(_spans(width, side, overlap))
     above = None
