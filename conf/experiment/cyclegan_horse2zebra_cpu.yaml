@@ -8,6 +8,8 @@ defaults:
 image_size: 128
 epochs: 16.5 # 22,000 steps
 log_every: 20
+model:
+  discriminator_layers: 3 # with 2, most patches show no animal, and horses only get sharper
 augmentation:
   train:
     - _target_: framework.augment.operations.ResizeCrop
