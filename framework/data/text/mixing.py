@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from framework.config.dataset import MixedCorpus, ProblemSettings
+from framework.data.spans import evenly_spaced
 from framework.data.split_record import MIXED, PRETRAINED
 from framework.data.text.parallel import Parallel
 from framework.data.text.problem import Corpus, Problem
@@ -86,7 +87,7 @@ def _open(main: Problem, name: str, entry: MixedCorpus) -> Part:
 
 
 def _limited(corpus: Corpus, settings: ProblemSettings) -> Corpus:
-    return corpus.take(_spread(len(corpus), min(len(corpus), settings.limit or len(corpus))))
+    return corpus.take(evenly_spaced(len(corpus), settings.limit))
 
 
 def _tagged(corpus: Corpus, tag: str) -> Corpus:
