@@ -11,6 +11,7 @@ from benchmarks.steps.recipe import settings_of
 from framework.data.feed import Shard
 from framework.engines.lightning.losses.adversarial import exchange
 from framework.engines.lightning.models import cyclegan, network, transformer
+from framework.training.hardware import place
 from framework.training.job import prepare
 
 Step = Callable[[dict[str, Tensor]], Tensor]
@@ -18,7 +19,7 @@ Step = Callable[[dict[str, Tensor]], Tensor]
 
 def train(recipe: str, overrides: tuple[str, ...] = ()) -> Iterator[list[float]]:
     """Yields each step's loss."""
-    job = prepare(settings_of(recipe, "lightning", *overrides))
+    job = prepare(place(settings_of(recipe, "lightning", *overrides), None))
     step = _STEPS[recipe](job.settings, job.workload.architecture)
     for arrays in job.feed("train").batches(Shard(), threads=1, prefetch=2):
         batch = {key: torch.from_numpy(array) for key, array in arrays.items()}
@@ -29,6 +30,8 @@ def train(recipe: str, overrides: tuple[str, ...] = ()) -> Iterator[list[float]]
 
 
 def _updater(settings: Any, *modules: torch.nn.Module) -> Callable[[Tensor], Tensor]:
+    for module in modules if settings.hardware.channels_last else ():
+        module.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
     own, parameters = settings.optimizer, [x for each in modules for x in each.parameters()]
     optimizer = torch.optim.AdamW(parameters, own.lr / 10, (own.beta1, own.beta2), foreach=True)
 

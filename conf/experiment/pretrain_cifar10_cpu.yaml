@@ -9,5 +9,3 @@ defaults:
 eval_every: 0
 task:
   knn_bank: 20000
-hardware:
-  channels_last: true # faster on a CPU too, at some cost in rounding

@@ -15,5 +15,3 @@ task:
   temperature: 0.1
   head:
     mode: linear # so short a run gains nothing from hidden layers
-hardware:
-  channels_last: true # faster on a CPU too, at some cost in rounding

@@ -5,13 +5,14 @@ import os
 from dataclasses import replace
 
 from framework.config.checks import check_batch
+from framework.config.network import ModelSettings
 from framework.config.schema import HardwareSettings, Settings
 from framework.errors import UserError
 from framework.machine.cluster import Rank, node_rank
 from framework.machine.nvidia import gpu_generations
 from framework.machine.tpu import has_local_tpu, set_tpu_variables
 
-_STEPS_PER_CALL = {"cpu": 1, "gpu": 10, "tpu": 100}
+_STEPS_PER_CALL = {"cpu": 10, "gpu": 10, "tpu": 100}
 _FIRST_WITH_BFLOAT16 = 8
 
 _log = logging.getLogger(__name__)
@@ -39,9 +40,6 @@ def place(settings: Settings, rank: Rank | None) -> Settings:
     hardware = replace(
         hardware, name=name, steps_per_call=hardware.steps_per_call or _STEPS_PER_CALL[name]
     )
-    if hardware.channels_last is None:
-        # It is faster on a CPU too, but there torch's BatchNorm then sums with less accuracy.
-        hardware.channels_last = name == "gpu"
     if name != "tpu":
         hardware.devices, hardware.nodes = _counts(settings, rank, len(gpus))
         if settings.engine == "tensorflow":
@@ -50,7 +48,22 @@ def place(settings: Settings, rank: Rank | None) -> Settings:
     if precision == "auto":
         half = "bfloat16" if min(gpus, default=0) >= _FIRST_WITH_BFLOAT16 else "float16"
         precision = {"cpu": "float32", "gpu": half, "tpu": "bfloat16"}[name]
+    if hardware.channels_last is None:
+        hardware.channels_last = name == "gpu" or (precision == "float32" and _is_ours(settings))
     return replace(settings, hardware=hardware, precision=precision)
+
+
+def _is_ours(settings: Settings) -> bool:
+    """Tell whether Tandem's task trains Tandem's ResNet.
+
+    Channels-last is faster on a CPU too, but torch's own BatchNorm then sums with less accuracy.
+    """
+    targets = settings.model._target_, settings.task._target_
+    ours = ModelSettings._target_, settings.task.shipped
+    return all(
+        target in (own, own.format(engine=settings.engine))
+        for target, own in zip(targets, ours, strict=True)
+    )
 
 
 def _counts(settings: Settings, rank: Rank | None, gpus: int) -> tuple[int, int]:

@@ -51,7 +51,7 @@ class Training:
             settings.checkpoint_every or job.workload.steps_between_checkpoints()
         )
         self._average = WeightAverage(job.schedule)
-        self._call = CallLength(settings.hardware.steps_per_call or 1, process_group)
+        self._call = CallLength(settings.hardware, process_group)
         self._skipper = Skipper(job, process_group, recorder.lost_files if recorder else None)
         self._scorer = Scorer(job, runner, process_group, recorder, self._skipper)
         self._baseline_weights: Arrays | None = None  # until they are scored

@@ -11,12 +11,13 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from framework.engines.lightning.cpu_tuning import winograd
+from framework.engines.lightning.cpu_tuning import columnwise_norm, winograd
 
 ENABLED = True  # tests turn it off, to take a GPU's path
 
 _LEVELS = 2**16
 _BLOCK = 32
+_LONGEST_SUM = 4096  # of so many values, one float32 still keeps enough digits
 _FEWEST_PACKED = 2**18  # values; for fewer, oneDNN's call costs more than it saves
 _ROWS = 256  # that packed weights are laid out for: the default batch's beams
 
@@ -25,11 +26,30 @@ def _applies(x: Tensor) -> bool:
     return ENABLED and x.is_cpu and not torch.compiler.is_compiling()
 
 
+def _in_float32(x: Tensor) -> bool:
+    return _applies(x) and x.dtype == torch.float32 and not torch.is_autocast_enabled("cpu")
+
+
+def batch_norm(
+    x: Tensor,
+    running: tuple[Tensor, Tensor],
+    weight: Tensor,
+    bias: Tensor | None,
+    training: bool,
+    momentum: float,
+    epsilon: float,
+) -> Tensor:
+    """Compute `functional.batch_norm`, without the rounding that it has for channels-last."""
+    long = training and x.ndim == 4 and x.numel() > _LONGEST_SUM * x.shape[1]
+    if long and _in_float32(x) and x.is_contiguous(memory_format=torch.channels_last):
+        return columnwise_norm.normalise(x, *running, weight, bias, momentum, epsilon)
+    return functional.batch_norm(x, *running, weight, bias, training, momentum, epsilon)
+
+
 def conv3x3(x: Tensor, weight: Tensor, training: bool) -> Tensor:
     """Convolve with a padding of 1: by Winograd's method, in training on many wide maps."""
-    float32 = x.dtype == torch.float32 and not torch.is_autocast_enabled("cpu")
     large = len(x) >= 64 and weight.shape[1] >= 64 and weight.shape[0] >= 128
-    if training and _applies(x) and float32 and large:
+    if training and large and _in_float32(x):
         return winograd.convolve(x, weight)
     return functional.conv2d(x, weight, padding=1)
 

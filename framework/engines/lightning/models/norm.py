@@ -9,7 +9,7 @@ from torch.nn.modules._functions import SyncBatchNorm
 from torch.overrides import TorchFunctionMode
 
 from framework.architectures.resnet import NORM_EPSILON, NORM_MOMENTUM
-from framework.engines.lightning import distributed
+from framework.engines.lightning import cpu_tuning, distributed
 from framework.engines.lightning.distributed import replica_count
 
 
@@ -51,8 +51,9 @@ class BatchNorm(nn.Module):
         return torch.ones_like(self.running_var) if self.weight is None else self.weight
 
     def _native(self, x: Tensor, mean: Tensor, variance: Tensor) -> Tensor:
-        return functional.batch_norm(
-            x, mean, variance, self._scale(), self.bias, self.training, self.momentum, self.epsilon
+        affine = self._scale(), self.bias
+        return cpu_tuning.batch_norm(
+            x, (mean, variance), *affine, self.training, self.momentum, self.epsilon
         )
 
     def _within_replica(self, x: Tensor) -> Tensor:
