@@ -48,8 +48,10 @@ def batch_norm(
 
 def conv3x3(x: Tensor, weight: Tensor, training: bool) -> Tensor:
     """Convolve with a padding of 1: by Winograd's method, in training on many wide maps."""
-    large = len(x) >= 64 and weight.shape[1] >= 64 and weight.shape[0] >= 128
-    if training and large and _in_float32(x):
+    count, _, height, width = x.shape
+    wide = training and weight.shape[1] >= 64 and weight.shape[0] >= 128
+    large = wide and min(height, width) >= 3 and count * -(-height // 4) * -(-width // 4) >= 128
+    if large and _in_float32(x):
         return winograd.convolve(x, weight)
     return functional.conv2d(x, weight, padding=1)
 

@@ -4,6 +4,8 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
+from framework.engines.lightning import cpu_tuning
+
 _AVX2_FLOATS = 8  # in one register
 _TRUNCATED_STD = 0.87962566103423978  # of a unit normal cut at two standard deviations
 
@@ -18,6 +20,10 @@ class Conv(nn.Conv2d):
         if self.kernel_size == (1, 1) and self.stride != (1, 1) and self.in_channels < _AVX2_FLOATS:
             # In channels-last, oneDNN's strided kernel would write past its buffer.
             return functional.conv2d(x[:, :, :: self.stride[0], :: self.stride[1]], self.weight)
+        plain = self.kernel_size == (3, 3) and self.stride == (1, 1)
+        # A task of one's own, which may want a second derivative, has contiguous weights.
+        if plain and not self.weight.is_contiguous():
+            return cpu_tuning.conv3x3(x, self.weight, self.training)
         return super().forward(x)
 
     def reset_parameters(self) -> None:

@@ -3,7 +3,9 @@ import re
 import torch
 import torchvision
 
-from framework.config.network import ModelSettings
+from framework.config.network import Architecture, ModelSettings
+from framework.engines.lightning import cpu_tuning
+from framework.engines.lightning.models.network import build_network
 from framework.engines.lightning.models.resnet import ResNet
 
 
@@ -44,3 +46,23 @@ def test_resnet50_is_torchvisions_where_the_padding_agrees():
     with torch.no_grad():
         torch.testing.assert_close(ours(images), theirs(images))
         torch.testing.assert_close(ours.eval()(images), theirs.eval()(images))
+
+
+def test_the_cpus_faster_forms_keep_a_wide_resnets_gradient(monkeypatch):
+    model = ModelSettings(depth=10, stem="cifar")
+    images = torch.randn(32, 3, 12, 12, generator=torch.Generator().manual_seed(0))
+
+    def gradient(dtype, enabled):
+        monkeypatch.setattr(cpu_tuning, "ENABLED", enabled)
+        encoder = build_network(Architecture(model, 12, 0), 0).encoder
+        encoder.to(dtype=dtype, memory_format=torch.channels_last)
+        for name, weight in encoder.named_parameters():
+            if name.endswith("norm2.weight"):  # at 0, the branch would get no gradient
+                weight.detach().fill_(0.5)
+        features = encoder(images.to(dtype, memory_format=torch.channels_last))
+        features.square().sum().backward()
+        return torch.cat([each.grad.flatten() for each in encoder.parameters()])
+
+    exact, tuned = gradient(torch.float64, False), gradient(torch.float32, True)
+    assert not tuned.equal(gradient(torch.float32, False))
+    assert (tuned - exact).norm() / exact.norm() < 1e-4
