@@ -15,3 +15,4 @@ hydra:
       python -m recipes.report                                  # everything under outputs/
       python -m recipes.report runs=outputs/simclr metric=eval/top1 run_dir=paper
       python -m recipes.report "runs=outputs/classify/cifar10-*" "over=[seed,engine]"
+      python -m recipes.report columns=task.label_fraction "names=['Scratch: init_from=null']"

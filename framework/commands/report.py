@@ -9,11 +9,14 @@ from pathlib import Path
 
 from framework.commands.settings import ReportSettings
 from framework.config.schema import AUTO
-from framework.errors import UserError
+from framework.config.values import require
+from framework.errors import UserError, listed
 from framework.evaluation.formatting import printable
 from framework.files import write_text
 from framework.reports.comparison import cells, documents
+from framework.reports.comparison.names import RowName, setting_key
 from framework.reports.comparison.page import write_comparison_page
+from framework.reports.comparison.paper import paper_table
 from framework.reports.comparison.runs import (
     REPEATS,
     Run,
@@ -46,18 +49,21 @@ def report(settings: ReportSettings) -> Path:
     ]
     if any(row.on_test for each in comparisons for row in each.rows):
         remarks.append("To rank scores of the test split all the same, name the metric.")
+    for_paper = _paper_tables(settings, comparisons)
+    is_laid_out = settings.names or settings.columns
+    shown = for_paper if is_laid_out else [*map(documents.ranked_table, comparisons)]
 
     folder = output_folder(settings, place.resolve().name, str(place.resolve()))
-    write_text(folder / "table.md", documents.markdown(comparisons))
-    write_text(folder / "table.tex", documents.latex(comparisons))
+    write_text(folder / "table.md", documents.markdown(shown))
+    write_text(folder / "table.tex", documents.latex(for_paper))
     write_csv(folder / "table.csv", documents.summary_rows(comparisons))
     write_csv(folder / "runs.csv", documents.run_rows(runs, comparisons))
     title = f"Runs in {settings.runs}"
     write_comparison_page(folder / "report.html", title, runs, comparisons, remarks)
 
     _log.info("%s: %s", printable(title), tally(runs))
-    if listed := [run for run in runs if len(runs) <= _MOST_LISTED or run.status != "finished"]:
-        header, rows = cells.statuses(listed, comparisons)  # causes are too long for a column
+    if named := [run for run in runs if len(runs) <= _MOST_LISTED or run.status != "finished"]:
+        header, rows = cells.statuses(named, comparisons)  # causes are too long for a column
         _log.info("\n%s", cells.Grid(header[:4], [row[:4] for row in rows]).format())
     for run in filter(cells.cause, runs):
         _log.info("%s", printable(f"Failed: {run.name}: {cells.cause(run)}"))
@@ -65,23 +71,37 @@ def report(settings: ReportSettings) -> Path:
         _log.info("To continue a dead or paused run: python -m recipes.resume run=RUN")
     for remark in remarks:
         _log.info("%s", printable(remark))
-    for comparison in comparisons:
-        _log.info("\n%s\n%s", printable(comparison.title), documents.comparison_text(comparison))
+    for table in shown:
+        _log.info("\n%s\n%s", printable(table.title), documents.text(table))
     _log.info("\nCurves: %s", folder / "report.html")
     _log.info("Beside it: table.md, table.tex, table.csv and runs.csv")
     return _report_systems(settings, place, tables, []) if tables else folder
+
+
+def _paper_tables(settings: ReportSettings, comparisons: list[Comparison]) -> list[cells.Titled]:
+    names, rows = [*map(RowName.parse, settings.names)], [r for x in comparisons for r in x.rows]
+    for name in names:
+        if not any(map(name.fits, rows)):
+            held = (
+                f"{key}={'null' if value is None else cells.setting_text(value)}"
+                for key in name.wanted
+                for value in dict.fromkeys(row.runs[0].settings.get(key) for row in rows)
+            )
+            raise UserError(f"names: {name.name} fits no row.\nThey have {listed(list(held))}.")
+    across = settings.columns and setting_key(settings.columns)
+    return [paper_table(comparison, names, across) for comparison in comparisons]
 
 
 def _report_systems(
     settings: ReportSettings, place: Path, tables: list[cells.Titled], remarks: list[str]
 ) -> Path:
     folder = output_folder(settings, place.resolve().name, str(place.resolve()))
-    write_text(folder / "systems.md", documents.markdown_tables(tables))
-    write_text(folder / "systems.tex", documents.latex_tables(tables))
+    write_text(folder / "systems.md", documents.markdown(tables))
+    write_text(folder / "systems.tex", documents.latex(tables))
     for remark in remarks:
         _log.info("%s", printable(remark))
-    for title, grid, (caption,) in tables:
-        _log.info("\n%s\n%s\n%s", printable(title), grid.format(escape=printable), caption)
+    for table in tables:
+        _log.info("\n%s\n%s", printable(table.title), documents.text(table))
     _log.info("\nAlso as systems.md and systems.tex")
     return folder
 
@@ -114,6 +134,12 @@ def _check_names(settings: ReportSettings, runs: list[Run]) -> None:
     known = {*REPEATS, *(key for run in runs for key in run.settings)}
     for key in settings.over:
         _check_known("over", key, known, "setting")
+    for key in (key for entry in settings.names for key in RowName.parse(entry).wanted):
+        _check_known("names", key, known, "setting")
+    if settings.columns:
+        _check_known("columns", setting_key(settings.columns), known, "setting")
+        wanted = "a setting that is not averaged `over`"
+        require(settings.columns not in settings.over, "columns", settings.columns, wanted)
     if any(run.status == "finished" for run in runs):  # else the scores may be still to come
         known = {key for run in runs for key in run.metrics}
         for setting, keys in (("metric", [settings.metric]), ("also", settings.also or [])):

@@ -5,7 +5,9 @@ from typing import Any, NamedTuple
 
 from framework.evaluation.formatting import format_spread, format_table
 from framework.evaluation.metrics import describe
+from framework.reports.comparison import leads
 from framework.reports.comparison.runs import Run
+from framework.reports.comparison.settings import condensed
 from framework.reports.comparison.table import Comparison, Row, tally
 
 ABSENT = "-"
@@ -39,6 +41,7 @@ class Titled(NamedTuple):
     title: str
     grid: Grid
     remarks: list[str]  # its caption, and any notes
+    top: tuple[str, int] | None = None  # a heading above so many of the last columns
 
 
 def ranking(comparison: Comparison) -> Grid:
@@ -46,24 +49,28 @@ def ranking(comparison: Comparison) -> Grid:
     with_data = len(comparison.data) > 1
     with_status = any(row.runs != row.finished for row in rows)
     with_code = len(comparison.code) > 1
-    lines = []
+    lines, best = [], _leader(comparison)
     for row, rank in zip(rows, comparison.ranks, strict=True):
-        best = rank == 1 and len(rows) > 1 and not (comparison.is_flagged(row) or row.incomplete)
         data = row.data + " (!)" * comparison.is_flagged(row)
         lines.append(
             [
                 Cell(str(rank or ABSENT), rank),
-                *(_setting(row.settings[key]) for key in columns),
+                *(setting_cell(row.settings[key]) for key in columns),
                 *[Cell(data or ABSENT)] * with_data,
-                *[_setting(row.code)] * with_code,
-                _metric(row, metrics[0])._replace(best=best),
-                *(_metric(row, key) for key in metrics[1:]),
+                *[setting_cell(row.code)] * with_code,
+                metric_cell(row, metrics[0])._replace(best=row is best),
+                *(metric_cell(row, key) for key in metrics[1:]),
                 Cell(str(len(row.finished)) + " (!)" * row.incomplete, len(row.finished)),
                 *[Cell(tally(row.runs))] * with_status,
             ]
         )
     origins = [*["data"] * with_data, *["code"] * with_code]
     return Grid(["#", *columns, *origins, *metrics, "n", *["runs"] * with_status], lines)
+
+
+def _leader(comparison: Comparison) -> Row | None:
+    alike = [row for row in comparison.rows if not comparison.is_flagged(row)]
+    return leads.leader(comparison, alike, comparison.metrics[0])
 
 
 def statuses(runs: Sequence[Run], comparisons: Sequence[Comparison]) -> Grid:
@@ -106,6 +113,9 @@ def caption(comparison: Comparison) -> str:
     if any(len(row.finished) > 1 for row in comparison.rows):
         over = " and ".join(comparison.varied)
         text += f" Mean ± sample standard deviation of n finished runs that differ in {over}."
+        if comparison.direction and len(comparison.rows) > 1:
+            verdict = "supports the first row's" if _leader(comparison) else "supports no"
+            text += f" A t-test over the seeds {verdict} lead."
     return text
 
 
@@ -129,7 +139,10 @@ def notes(comparison: Comparison) -> list[str]:
         lines.append("Scores of the test split have no rank, since nothing is chosen on it.")
     for leader in dict.fromkeys(comparison.implied.values()):
         keys = [key for key, its in comparison.implied.items() if its == leader]
-        lines.append(f"With {leader}, these change too: {_some(keys)}.")
+        lines.append(f"With {leader}, these change too: {', '.join(condensed(keys))}.")
+    if comparison.unswept:
+        listed = ", ".join(condensed(comparison.unswept))
+        lines.append(f"Besides what was swept, the rows differ in: {listed}.")
     if comparison.repeats:
         names = _some([run.name for run in comparison.repeats])
         lines.append(f"Left out, since another run has the same settings and seed: {names}.")
@@ -145,17 +158,17 @@ def setting_text(value: Any) -> str:
 
 def _assignments(settings: dict[str, Any], keys: Sequence[str]) -> list[str]:
     return [
-        f"{key}={_setting(settings[key]).text}" for key in keys if settings.get(key) is not None
+        f"{key}={setting_cell(settings[key]).text}" for key in keys if settings.get(key) is not None
     ]
 
 
-def _setting(value: Any) -> Cell:
+def setting_cell(value: Any) -> Cell:
     if isinstance(value, bool) or not isinstance(value, int | float):
         return Cell(setting_text(value))
     return Cell(f"{value:.6g}" if isinstance(value, float) else str(value), value)
 
 
-def _metric(row: Row, key: str) -> Cell:
+def metric_cell(row: Row, key: str) -> Cell:
     if (summary := row.summary(key)) is None:
         return Cell(ABSENT)
     fewer = f" (n={summary.runs})" * (summary.runs < len(row.finished))

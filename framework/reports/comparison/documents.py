@@ -25,25 +25,18 @@ _LATEX = {letter: f"\\{letter}" for letter in "&%$#_{}"} | {
 }
 
 
-def comparison_text(comparison: Comparison) -> str:
-    lines = [cells.caption(comparison), *cells.notes(comparison)]
-    return "\n".join([cells.ranking(comparison).format(), *map(printable, lines)])
+def text(table: cells.Titled) -> str:
+    return "\n".join([table.grid.format(), *map(printable, table.remarks)])
 
 
-def _titled(comparisons: Sequence[Comparison]) -> list[cells.Titled]:
-    return [
-        cells.Titled(x.title, cells.ranking(x), [cells.caption(x), *cells.notes(x)])
-        for x in comparisons
-    ]
+def ranked_table(comparison: Comparison) -> cells.Titled:
+    remarks = [cells.caption(comparison), *cells.notes(comparison)]
+    return cells.Titled(comparison.title, cells.ranking(comparison), remarks)
 
 
-def markdown(comparisons: Sequence[Comparison]) -> str:
-    return markdown_tables(_titled(comparisons))
-
-
-def markdown_tables(tables: Sequence[cells.Titled]) -> str:
+def markdown(tables: Sequence[cells.Titled]) -> str:
     blocks = []
-    for title, grid, remarks in tables:
+    for title, grid, remarks, _ in tables:
         blocks += [f"## {_markdown(title)}", grid.format("pipe", _markdown, "**%s**")]
         blocks += map(_markdown, remarks)
     return "\n\n".join(blocks) + "\n"
@@ -53,23 +46,28 @@ def _markdown(text: str) -> str:
     return _MARKDOWN.sub(r"\\\g<0>", printable(text))
 
 
-def latex(comparisons: Sequence[Comparison]) -> str:
-    return latex_tables(_titled(comparisons))
-
-
-def latex_tables(tables: Sequence[cells.Titled]) -> str:
+def latex(tables: Sequence[cells.Titled]) -> str:
     lines = [r"% Needs \usepackage{booktabs}."]
-    for title, grid, (caption, *notes) in tables:
+    for title, grid, (caption, *notes), top in tables:
         table = grid.format("latex_raw", _latex, r"\textbf{%s}")
         for rule in (r"\toprule", r"\midrule", r"\bottomrule"):  # latex_booktabs would escape again
             table = table.replace(r"\hline", rule, 1)
+        if top:
+            table = table.replace(r"\toprule", _spanning(*top, len(grid.header)), 1)
         remarks = [f"{title}. {caption}", *notes]
         lines += ["", *(f"% {printable(remark)}" for remark in remarks), table]
     return "\n".join(lines) + "\n"
 
 
+def _spanning(heading: str, count: int, width: int) -> str:
+    above = "& " * (width - count) + rf"\multicolumn{{{count}}}{{c}}{{{_latex(heading)}}} \\"
+    return "\n".join([r"\toprule", above, rf"\cmidrule(lr){{{width - count + 1}-{width}}}"])
+
+
 def _latex(text: str) -> str:
     escaped = "".join(_LATEX.get(letter, letter) for letter in printable(text))
+    escaped = re.sub(r"^(?=\s*[\[*])", "{}", escaped)  # or the line before would take it
+    escaped = re.sub(r"^-(?=\d)", "$-$", escaped)
     return re.sub(r"([-',])(?=\1)", r"\1{}", escaped)  # two of these would become one sign
 
 

@@ -1,19 +1,22 @@
 """Which settings tell runs apart."""
 
+import re
+from collections import Counter
 from collections.abc import Collection, Sequence
 from typing import Any
 
 from framework.reports.comparison.runs import POLICIES, Run
 
 # Choices that bring other settings with them, the widest first.
-_CHOICES = ("dataset.name", "task.name", "model.name", "optimizer.name", *POLICIES)
+_CHOICES = ("dataset.name", "task.name", "init_from", "model.name", "optimizer.name", *POLICIES)
+_BROUGHT_BY_WEIGHTS = ("model", "image_size", "augmentation")
 _HOW_IT_RAN = ("hardware", "loader")
 _BOOKKEEPING = (
     *("data_dir", "run_dir", "resume", "stop_after", "debug", "sweep", "tracker", "trust_code"),
     *("checkpoint_every", "keep_checkpoints", "log_every", "eval_every", "lightning"),
     *("task.metrics", "dataset.from_run"),
 )
-_FEW_COLUMNS = 4
+_FEW_COLUMNS, _FEW_NAMES = 4, 10
 
 
 def differing(runs: Sequence[Run], over: Collection[str]) -> list[str]:
@@ -41,14 +44,43 @@ def values(run: Run, keys: Sequence[str]) -> tuple[Any, ...]:
     return tuple(run.settings.get(key) for key in keys)
 
 
-def implied(keys: Sequence[str], runs: Sequence[Run]) -> dict[str, str]:
-    """Map each column that only repeats another to the one that it follows."""
+def unswept(runs: Sequence[Run], swept: Collection[str], over: Collection[str]) -> list[str]:
+    """List the settings that differ among a sweep's runs, and are none of the `swept` keys."""
+    named = [next((x for x in POLICIES if _under(key, [x])), key) for key in swept]
+    keys = differing(runs, over)
+    echoes = _echoes(keys, runs)
+    return [key for key in keys if alters_result(key) and not (key in echoes or _under(key, named))]
+
+
+def condensed(keys: Sequence[str]) -> list[str]:
+    """Name an operation for its arguments and, in a long list, a group for its keys."""
+    operation = re.compile(rf"(?:{'|'.join(POLICIES[:2])})\.\w+|{POLICIES[2]}")
+    short = list(dict.fromkeys(x[0] if (x := operation.match(key)) else key for key in keys))
+    if len(short) <= _FEW_NAMES:
+        return short
+    sizes = Counter(_root(key) for key in short if not key.startswith(POLICIES))
+    return list(
+        dict.fromkeys(
+            f"{_root(x)}.*" if sizes[_root(x)] > 2 and not x.startswith(POLICIES) else x
+            for x in short
+        )
+    )
+
+
+def _echoes(keys: Sequence[str], runs: Sequence[Run]) -> dict[str, str]:
+    """Map each argument of an operation that only repeats a shortcut to that shortcut."""
     follows: dict[str, str] = {}
     shortcuts = [key for key in keys if key.count(".") == 1 and key.startswith("augmentation.")]
     for key in keys:
         for leader in shortcuts if key.count(".") > 2 and key.startswith(POLICIES) else ():
             if all(run.settings.get(key, ()) == run.settings.get(leader) for run in runs):
                 follows[key] = leader
+    return follows
+
+
+def implied(keys: Sequence[str], runs: Sequence[Run]) -> dict[str, str]:
+    """Map each column that only repeats another to the one that it follows."""
+    follows = _echoes(keys, runs)
     if len(keys) - len(follows) <= _FEW_COLUMNS:
         return follows
     for place, key in enumerate(keys):
@@ -59,8 +91,9 @@ def implied(keys: Sequence[str], runs: Sequence[Run]) -> dict[str, str]:
 
 
 def _determines(leader: str, key: str, runs: Sequence[Run]) -> bool:
-    if key == "engine" or (leader != "dataset.name" and _root(leader) != _root(key)):
-        return False  # only a dataset brings defaults for other groups
+    reach = _BROUGHT_BY_WEIGHTS if leader == "init_from" else [_root(leader)]
+    if key == "engine" or (leader != "dataset.name" and _root(key) not in reach):
+        return False  # only a dataset brings defaults for all groups
     pairs = {values(run, [leader, key]) for run in runs}
     return len(pairs) == len({choice for choice, _ in pairs})
 

@@ -69,6 +69,7 @@ class Comparison:
     data: dict[str, dict[str, str]]  # the fingerprints behind each letter
     code: list[dict[str, Hashable]]  # the modules' digests behind each number
     repeats: list[Run]  # left out, since a newer run has the same settings and seed
+    unswept: Sequence[str] = ()  # of a sweep: the settings that differ, though it named none
 
     @property
     def columns(self) -> list[str]:

@@ -112,13 +112,13 @@ def test_a_users_metric_ranks_only_in_a_declared_direction(runs):
 @pytest.mark.parametrize(
     "declaration", ["+task.metrics={eval/mse:minimize}", "sweep.direction=minimize"]
 )
-def test_the_runs_declaration_decides_the_order_and_the_best_mark(runs, declaration):
+def test_the_runs_declaration_decides_the_order(runs, declaration):
     make_run(runs / "a", COLD, score=9.0, **MSE)
     make_run(runs / "b", WARM, "sweep.metric=eval/mse", declaration, score=4.0, **MSE)
     made = Report(runs, **MSE)
     assert made.markdown[0][:3] == ["#", "task.temperature", "eval/mse"]
     assert made.column("eval/mse mean") == ["4.0", "9.0"]
-    assert "**4**" in (made.folder / "table.md").read_text()
+    assert [row[2] for row in made.markdown[1:]] == ["4", "9"]
 
 
 def test_a_nan_that_an_older_release_wrote_reads_and_never_wins(runs):

@@ -254,9 +254,9 @@ def test_users_text_stays_text(runs):
     latex = re.sub(" +", " ", (made.folder / "table.tex").read_text("utf-8"))
     assert re.findall(r"\\(\w+rule|hline)", latex) == ["toprule", "midrule", "bottomrule"]
     assert (
-        r"1 & =SUM(A1)\textbar{}\textless{}b\textgreater{}\&amp;*x* \_y\_ [l](u) \$5\% \#\{a\}"
+        r" =SUM(A1)\textbar{}\textless{}b\textgreater{}\&amp;*x* \_y\_ [l](u) \$5\% \#\{a\}"
         r"\textasciitilde{}\textasciicircum{}\textbackslash{} \textasciigrave{}q\textasciigrave{} "
-        r'-{}-é\texttt{"}\textbackslash{}x1b[31m\textbackslash{}nnext & \textbf{90.00\%} & '
+        r'-{}-é\texttt{"}\textbackslash{}x1b[31m\textbackslash{}nnext & 90.00\% & '
     ) in latex
 
 
