@@ -1,0 +1,148 @@
+recipe: seq2seq
+engine: lightning
+precision: float64
+batch_size: 32
+accumulate: 1
+epochs: 3.0
+steps: 4
+seed: 0
+data_dir: data
+run_dir: lora
+resume: true
+stop_after: 2
+init_from: null
+checkpoint: null
+checkpoint_every: null
+keep_checkpoints: 5
+log_every: 1
+eval_every: null
+keep_best: null
+patience: null
+debug: false
+task:
+  _target_: framework.engines.{engine}.tasks.seq2seq.Seq2Seq
+  name: seq2seq
+  workload: framework.workloads.sequences.SequenceToSequence
+  options: {}
+  metrics: {}
+  label_smoothing: 0.1
+  max_length: 256
+  buckets: 12
+  prefix: null
+  tuning_lr: 0.001
+  tuning_epochs: 3.0
+  tuning_warmup: null
+  beam_size: 1
+  alpha: 0.6
+  extra_length: 2
+dataset:
+  _target_: framework.data.text.parallel.Parallel
+  name: parallel
+  path: pairs.tsv
+  train_split: train
+  eval_split: null
+  limit: null
+  streaming: null
+  options: {}
+  holdout: 0.2
+  labelled: true
+  labels: null
+  encoding: null
+  image_key: null
+  label_key: null
+  skip_broken: false
+  value_range: null
+  bands: null
+  packed: null
+  group_key: null
+  group_pattern: null
+  folds: null
+  fold: 0
+  allow_overlap: false
+  from_run: null
+  config: null
+  source: null
+  target: null
+  vocabulary: sentencepiece
+  vocab_size: 8000
+  examples: 20000
+  length: 10
+  mix: {}
+model:
+  _target_: framework.engines.lightning.models.public.HuggingFace
+  name: t5
+  layers: 0
+  width: 0
+  feed_forward: 0
+  heads: 0
+  dropout: 0.0
+  attention_dropout: null
+  relu_dropout: null
+  pretrained: true
+  options: {}
+  lora_rank: 1
+optimizer:
+  name: adamw
+  lr: 0.001
+  lr_scaling: none
+  weight_decay: 0.0
+  final_weight_decay: null
+  momentum: 0.9
+  nesterov: false
+  classic_momentum: true
+  trust_coefficient: 0.001
+  beta1: 0.9
+  beta2: 0.98
+  eps: 1.0e-09
+  clip_norm: null
+  schedule: linear
+  warmup_epochs: 0.0
+  warmup_steps: 0
+  warmup_from: 0.0
+  decay_from: 0.0
+  step_epochs: 30.0
+  step_factor: 0.1
+  per_epoch: false
+  average_decay: null
+  average_every: 32
+  _target_: null
+  options: {}
+hardware:
+  name: cpu
+  devices: 1
+  nodes: 1
+  threads: null
+  compile: false
+  channels_last: false
+  steps_per_call: 10
+  tpu: local
+  zone: null
+  project: null
+loader:
+  name: host
+  threads: 2
+  prefetch: 2
+  cache: null
+  shuffle_buffer: null
+  finish: host
+lightning:
+  callbacks: {}
+  profiler: null
+  ddp:
+    bucket_cap_mb: null
+    gradient_as_bucket_view: false
+    find_unused_parameters: true
+tracker:
+  name: none
+  project: tandem
+  entity: null
+  group: null
+  tags: []
+  mode: online
+  log_weights: false
+  _target_: null
+  options: {}
+sweep:
+  metric: eval/bleu
+  direction: auto
+  id: null

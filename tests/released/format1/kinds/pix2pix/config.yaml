@@ -1,0 +1,165 @@
+recipe: pix2pix
+engine: lightning
+precision: float64
+batch_size: 4
+accumulate: 1
+epochs: 3.0
+steps: 4
+seed: 0
+data_dir: data
+run_dir: pix2pix
+resume: true
+stop_after: 2
+init_from: null
+checkpoint: null
+checkpoint_every: null
+keep_checkpoints: 5
+log_every: 1
+eval_every: null
+keep_best: null
+patience: null
+debug: false
+task:
+  _target_: framework.engines.{engine}.tasks.pix2pix.Pix2Pix
+  name: pix2pix
+  workload: framework.workloads.translation.Translation
+  options: {}
+  metrics: {}
+  adversarial: gan
+  penalty: none
+  penalty_weight: 10.0
+  pool_size: 0
+  train_size: null
+  adversarial_weight: 1.0
+  l1_weight: 100.0
+dataset:
+  _target_: framework.data.sources.digit_styles.DigitPairs
+  name: digit_pairs
+  path: null
+  train_split: train
+  eval_split: null
+  limit: 8
+  streaming: null
+  options: {}
+  holdout: 0.1
+  labelled: true
+  labels: null
+  encoding: null
+  image_key: null
+  label_key: null
+  skip_broken: false
+  value_range: null
+  bands: null
+  packed: null
+  group_key: null
+  group_pattern: null
+  folds: null
+  fold: 0
+  allow_overlap: false
+  from_run: null
+  config: null
+  a_path: null
+  b_path: null
+  a_channels: null
+  b_channels: null
+  a_value_range: null
+  b_value_range: null
+  a_bands: null
+  b_bands: null
+  aligned: true
+  reverse: false
+  side_by_side: null
+model:
+  _target_: framework.engines.{engine}.models.cyclegan.Generator
+  name: unet_small
+  filters: 2
+  downsamplings: 2
+  blocks: 0
+  skip: true
+  discriminator_filters: 2
+  discriminator_layers: 1
+  norm: none
+  generator: unet
+  dropout: 0.0
+  discriminator_norm: true
+optimizer:
+  name: adamw
+  lr: 0.001
+  lr_scaling: none
+  weight_decay: 0.0
+  final_weight_decay: null
+  momentum: 0.9
+  nesterov: false
+  classic_momentum: true
+  trust_coefficient: 0.001
+  beta1: 0.5
+  beta2: 0.999
+  eps: 1.0e-08
+  clip_norm: null
+  schedule: linear
+  warmup_epochs: 0.0
+  warmup_steps: 0
+  warmup_from: 0.0
+  decay_from: 0.5
+  step_epochs: 30.0
+  step_factor: 0.1
+  per_epoch: false
+  average_decay: null
+  average_every: 32
+  _target_: null
+  options: {}
+hardware:
+  name: cpu
+  devices: 1
+  nodes: 1
+  threads: null
+  compile: false
+  channels_last: false
+  steps_per_call: 10
+  tpu: local
+  zone: null
+  project: null
+loader:
+  name: host
+  threads: 2
+  prefetch: 2
+  cache: null
+  shuffle_buffer: null
+  finish: host
+lightning:
+  callbacks: {}
+  profiler: null
+  ddp:
+    bucket_cap_mb: null
+    gradient_as_bucket_view: false
+    find_unused_parameters: true
+tracker:
+  name: none
+  project: tandem
+  entity: null
+  group: null
+  tags: []
+  mode: online
+  log_weights: false
+  _target_: null
+  options: {}
+sweep:
+  metric: eval/psnr
+  direction: auto
+  id: null
+image_size: 8
+augmentation:
+  train: []
+  eval: []
+  views: []
+  min_area: null
+  flip: null
+  vertical_flip: null
+  quarter_turn: null
+  strength: null
+  blur: null
+  cutout: null
+  local_views: null
+  local_size: null
+image_width: null
+min_steps: 0
