@@ -1,4 +1,4 @@
-"""Time Tandem beside its peers, and print the tables of docs/performance.md."""
+"""Time Tandem beside its peers, and print the tables of docs/results.md."""
 
 from benchmarks.command import parser_for, session
 

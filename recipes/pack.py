@@ -1,4 +1,4 @@
-"""Write a dataset's decoded cache: `python -m recipes.pack --help`."""
+"""Decode a dataset's images once, for faster training: `python -m recipes.pack --help`."""
 
 from framework.cli.entrypoint import command
 from framework.commands.pack import pack

@@ -1,4 +1,4 @@
-"""Compare many runs: `python -m recipes.report --help`."""
+"""Compare many runs, in tables and curves: `python -m recipes.report --help`."""
 
 from framework.cli.entrypoint import command
 from framework.commands.report import report

@@ -1,4 +1,4 @@
-"""Prove the installation on this machine: `python -m recipes.selftest --help`."""
+"""Check that this machine computes the right numbers: `python -m recipes.selftest --help`."""
 
 from framework.cli.entrypoint import command
 from framework.selftest.command import selftest

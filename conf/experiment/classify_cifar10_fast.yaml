@@ -1,6 +1,7 @@
 # @package _global_
 # python -m recipes.classify experiment=classify_cifar10_fast
-# airbench94 with Muon (Jordan, 2024). See docs/classify.md for its accuracy.
+# airbench94 with Muon (Jordan, 2024). Unlike ours, the original computes in 16 bits throughout,
+# whitens by the first 5,000 images and not a sample, and reports a summed loss.
 defaults:
   - override /dataset: cifar10
   - override /model: airbench

@@ -1,6 +1,7 @@
 # @package _global_
 # python -m recipes.classify experiment=classify_resnet50_v1 dataset.path=IMAGENET
-# torchvision's first ResNet-50 recipe. Published: 76.13% top-1, on 8 GPUs. We have not run it.
+# torchvision's first ResNet-50 recipe. Published: 76.13% top-1, on 8 GPUs.
+# Its BatchNorm spans one device. Lightning only.
 defaults:
   - override /dataset: imagenet
   - override /model: torchvision

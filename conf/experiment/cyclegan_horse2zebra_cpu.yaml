@@ -1,6 +1,6 @@
 # @package _global_
 # python -m recipes.cyclegan experiment=cyclegan_horse2zebra_cpu
-# 75 minutes of one core; docs/cyclegan.md has the result.
+# A small CycleGAN on crops of 128 px images, for a CPU.
 defaults:
   - override /dataset: horse2zebra
   - override /model: cyclegan_small

@@ -1,6 +1,6 @@
 # @package _global_
 # python -m recipes.seq2seq experiment=seq2seq_multi30k_cpu
-# Measured: 36.9 BLEU on the 2016 test set with beam 4, in 40 minutes of one core.
+# A small Transformer from English to German, for a CPU.
 defaults:
   - override /dataset: multi30k
 

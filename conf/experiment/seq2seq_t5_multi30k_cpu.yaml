@@ -1,6 +1,6 @@
 # @package _global_
 # python -m recipes.seq2seq experiment=seq2seq_t5_multi30k_cpu
-# 18 minutes of one core; docs/seq2seq.md has the result.
+# Fine-tunes t5-small on Multi30k, on a CPU.
 defaults:
   - override /dataset: multi30k
   - override /model: huggingface

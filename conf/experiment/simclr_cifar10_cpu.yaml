@@ -1,6 +1,6 @@
 # @package _global_
 # python -m recipes.simclr experiment=simclr_cifar10_cpu
-# Measured: 58.6% kNN (29.6% untrained), in 9 minutes on two cores of an AMD EPYC.
+# A quarter-width ResNet-10 for five epochs, on a CPU.
 defaults:
   - override /dataset: cifar10
   - override /model: resnet10_quarter

@@ -1,3 +1,4 @@
+# pix2pix: a U-Net learns from pairs, by L1 and a conditional PatchGAN.
 defaults:
   - /schema/Pix2PixSettings@_here_
   - _self_

@@ -1,3 +1,4 @@
+# Predict a sequence of tokens from text, from an image or from nothing.
 defaults:
   - /schema/Seq2SeqSettings@_here_
   - _self_

@@ -14,17 +14,22 @@ LAYER_NORM_EPSILON = 1e-6
 
 @dataclass
 class TransformerSettings(NetworkSettings):
+    """A Transformer."""
+
     _target_: str = "framework.engines.{engine}.models.transformer.Transformer"
     layers: Index = 0  # in the encoder, and as many in the decoder
-    width: Index = 0
-    feed_forward: Index = 0
-    heads: Index = 0
-    dropout: BelowOne = 0.1  # of the embeddings, and of what each sublayer adds
+    width: Index = 0  # of a token
+    feed_forward: Index = 0  # the width of that sublayer
+    heads: Index = 0  # of attention
+    # Of the embeddings, and of what each sublayer adds. It replaces a public model's rate, whose
+    # layers are never skipped at random.
+    dropout: BelowOne = 0.1
     attention_dropout: BelowOne | None = None  # unset: as dropout
     relu_dropout: BelowOne | None = None  # unset: as dropout
-    # Of a public model, which has its own sizes.
+    # A public model, which has its own sizes, starts from its published weights.
     pretrained: bool = False
-    options: dict[str, Any] = field(default_factory=dict)  # for its tokeniser, such as `tgt_lang`
+    # For its tokeniser: `src_lang` and `tgt_lang`, which hold for all of a run's corpora.
+    options: dict[str, Any] = field(default_factory=dict)
     lora_rank: Count | None = None  # train only low-rank adapters of its linear layers
 
     @property

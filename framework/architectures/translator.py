@@ -48,15 +48,22 @@ class Statistics:
 class TranslatorSettings(NetworkSettings):
     """Generators, and PatchGAN discriminators."""
 
+    # A generator, built as `Class(model, inputs, outputs)`, and on TensorFlow with the dtype policy
+    # too.
     _target_: str = "framework.engines.{engine}.models.cyclegan.Generator"
     filters: Annotated[int, Range(1, 1024)] = 64  # of a generator's first layer
+    # How often it halves the image, whose sides are multiples of 2 to this power.
     downsamplings: Annotated[int, Range(0, 10)] = 2
     blocks: Annotated[int, Range(0, 100)] = 9  # residual ones, at the smallest size
-    skip: bool = False  # a generator learns a change to its input, and starts as the identity
-    discriminator_filters: Annotated[int, Range(1, 1024)] = 64
-    discriminator_layers: Annotated[int, Range(1, 8)] = 3  # of stride 2; 3 see patches of 70 px
+    # The output is `tanh(f(x) + atanh(0.99 x))`, and f starts at 0, so a short run keeps detail.
+    # Not in the papers.
+    skip: bool = False
+    discriminator_filters: Annotated[int, Range(1, 1024)] = 64  # of its first layer
+    # Of stride 2; 1, 2 and 3 see patches of 16, 34 and 70 px.
+    discriminator_layers: Annotated[int, Range(1, 8)] = 3
+    # batch spans the global batch, and layer each pixel's channels; none has He's initial weights.
     norm: Annotated[str, OneOf(*NORMS)] = "instance"
-    generator: Annotated[str, OneOf("resnet", "unet")] = "resnet"
+    generator: Annotated[str, OneOf("resnet", "unet")] = "resnet"  # CycleGAN's, or pix2pix's
     dropout: BelowOne = 0.0  # of a U-Net's widest layers, on the way up
     # Off, a discriminator has no norm. Its strides turn a generator's regular grid into a
     # constant, which instance or batch norm would take away before it is judged.

@@ -18,11 +18,14 @@ from framework.errors import UserError
 class Views:
     """An entry of the list. Those of one name are stacked in the batch's column of that name."""
 
+    # Its column of the batch, in which entries are stacked. The list begins with `image`.
     name: str = "image"
-    count: Annotated[int, Range(0, 256)] = 1
-    size: Side | None = None
-    scale: PositiveShare = 1.0  # of image_size, where `size` is unset
-    operations: list[Any] | None = None  # unset: those of augmentation.train
+    count: Annotated[int, Range(0, 256)] = 1  # of views, each drawn anew; 0 leaves the entry out
+    size: Side | None = None  # in pixels; `image` always has `image_size`
+    # Of `image_size`, where `size` is unset; rounded to whole patches for a ViT.
+    scale: PositiveShare = 1.0
+    # unset: those of `augmentation.train`, whose `Normalize` and `Repeat` every view gets.
+    operations: list[Any] | None = None
 
     def side(self, image_size: int, multiple: int) -> int:
         if self.size is None and self.scale < 1:

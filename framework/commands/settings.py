@@ -18,10 +18,14 @@ CHECKS = ("simclr", "accumulate", "classify", "cyclegan", "seq2seq", "loaders", 
 
 @dataclass
 class PackSettings:
-    recipe: str = MISSING
+    """`recipes.pack`."""
+
+    recipe: str = MISSING  # set by the command
     dataset: DatasetSettings = field(default_factory=lambda: DatasetSettings("", ""))
-    data_dir: LocalPath = "data"
-    short_side: Side | None = 256  # larger images are shrunk to this; null keeps every pixel
+    data_dir: LocalPath = "data"  # as in training
+    # Larger images are shrunk to this, by Pillow's bicubic filter, which makes another run; null
+    # keeps every pixel. At 256, ImageNet takes about 350 GB.
+    short_side: Side | None = 256
     # As task.target. It matters only where it decides which images have a label.
     target: Annotated[str, OneOf(AUTO, CLASS, MULTILABEL, NUMBER)] | None = None
     threads: Threads | None = None  # unset: all cores
@@ -45,20 +49,34 @@ class PackSettings:
 
 @dataclass
 class ExamplesSettings(OnDatasetSettings):
-    label: str = MISSING  # a class's name, or else its index
-    split: str = "eval"  # train, eval, or whatever dataset.eval_split takes
+    """`recipes.examples`."""
+
+    # A class's name, else its index, else an ImageNet model's synset or word for it.
+    label: str = MISSING
+    split: str = "eval"  # eval, train, or whatever `dataset.eval_split` takes
     which: Annotated[str, OneOf("all", "right", "wrong")] = "all"  # by the classifier's answer
     shown: Annotated[int, Range(1, 4096)] = 64  # the most that the contact sheet holds
 
 
 @dataclass
 class ReportSettings:
-    recipe: str = MISSING
-    runs: LocalPath = "outputs"  # a folder, searched at any depth, or a pattern: outputs/*/cifar*
-    metric: str | None = None  # to rank by; unset: the runs' own sweep.metric
+    """`recipes.report`."""
+
+    recipe: str = MISSING  # set by the command
+    # A folder, searched at any depth, or a pattern such as `outputs/classify/cifar*`.
+    runs: LocalPath = "outputs"
+    # To rank by; unset: the runs' `sweep.metric`, else their headline. Only a metric that is named
+    # ranks scores of the test split.
+    metric: str | None = None
     direction: Direction = "auto"  # auto: the metric's own
     also: list[str] | None = None  # further metrics to show; unset: the next two
-    over: list[str] = field(default_factory=lambda: ["seed", "dataset.fold"])  # to average over
+    # The settings to average over; `[]` gives a row for each run.
+    over: list[str] = field(default_factory=lambda: ["seed", "dataset.fold"])
+    # For rows, in order, each as `'NAME: KEY=VALUE KEY=VALUE'`. The end of a path will do, and a
+    # name may be repeated for other columns.
+    names: list[str] = field(default_factory=list)
+    # A setting to lay out across the columns, such as `task.label_fraction`.
+    columns: str | None = None
     baseline: str | None = None  # the decode that the others are tested against; unset: the best
     run_dir: LocalPath | None = None  # for this command's own output
     overwrite: bool = False  # write into a run_dir that holds other files
@@ -69,11 +87,14 @@ class ReportSettings:
 
 @dataclass
 class SelfTestSettings:
-    recipe: str = MISSING
-    engine: str = "lightning"
+    """`recipes.selftest`."""
+
+    recipe: str = MISSING  # set by the command
+    engine: str = "lightning"  # as in training
     precision: str = "auto"  # the hardware's default
+    # Which to run.
     checks: list[Annotated[str, OneOf(*CHECKS)]] = field(default_factory=lambda: list(CHECKS))
-    seed: int = 0
+    seed: int = 0  # as in training
     timeout: Positive = 300.0  # seconds, after which a check is stopped and fails
     hardware: HardwareSettings = field(default_factory=HardwareSettings)
 

@@ -31,31 +31,53 @@ _PIXEL_KEYS = ("value_range", "bands")
 
 @dataclass
 class DatasetSettings:
-    _target_: str = MISSING
+    """Every dataset."""
+
+    _target_: str = MISSING  # the class that reads it
+    # For the run folder's name; a TFDS set as `name[/config][:version]`; a set on the Hugging Face
+    # hub as `OWNER/NAME[@REVISION]`.
     name: str = MISSING
+    # Its folder, which is then not downloaded. Also a pattern for webdataset, and a URL for tfds.
     path: AnyPath | None = None
+    # A name, a slice or a sum, as in `train[:20%]+train[40%:]`; for folders, also a path.
     train_split: AnyPath = "train"
-    eval_split: AnyPath | None = None  # unset: the validation split, else the test split
+    # unset: validation, else test, else a hold-out; `none` evaluates nothing.
+    eval_split: AnyPath | None = None
     limit: Count | None = None  # use at most so many examples of each split, evenly spaced
     streaming: bool | None = None  # unset: true for TFRecord shards on a TPU
     options: dict[str, Any] = field(default_factory=dict)  # keyword arguments for `_target_`
     holdout: float = 0.1  # the share kept for evaluation where the data has no split for it
-    labelled: bool = True  # folder: false ignores the names of the subfolders
-    labels: LocalPath | None = None  # folder: a CSV file that gives each image's class
-    encoding: str | None = None  # of tables and text that are not Unicode, such as cp1252
-    image_key: str | None = None  # the TFDS feature or the column of `labels`, among several
-    label_key: Any = None  # likewise, or a list of columns; for TFDS, `none` reads no label
+    labelled: bool = True  # false ignores class folders and all other labels
+    # A folder's table of labels, sought here, in `path` and in each split. Unset: one is looked
+    # for; `none` reads none.
+    labels: LocalPath | None = None
+    # Of tables and text that are neither UTF-8 nor marked as UTF-16, such as cp1252.
+    encoding: str | None = None
+    # The column, member or feature with the image, among several; `'jpg;png'` takes either member,
+    # and `view/left` a nested feature.
+    image_key: str | None = None
+    # Likewise for the label: a heading, a number from 1, a list of those, or `none`. In tar shards
+    # also `json.KEY` or `folder`.
+    label_key: Any = None
     skip_broken: bool = False  # image files: do without those that cannot be decoded
-    value_range: list[float] | None = None  # black and white in files deeper than 8 bits
-    bands: list[int] | None = None  # one or three of a file's bands, counted from 0
+    # Black and white in files deeper than 8 bits, which spares decoding all to find them.
+    value_range: list[float] | None = None
+    # One or three of a file's bands, counted from 0, read without alpha.
+    bands: list[int] | None = None
     packed: LocalPath | None = None  # take the pixels from this file, which recipes.pack wrote
-    # A column whose equal values stay on one side. Unset: one like patient_id; `none`: no column.
+    # A column whose equal values stay on one side. Unset: those headed patient, subject,
+    # participant, lesion or video, or like case_id, study_id and speaker_id; `none`: no column.
     group_key: str | None = None
-    group_pattern: str | None = None  # a regular expression that finds the group in a file's name
+    # A regular expression whose first group, or whole match, is the group. It must fit each file's
+    # name or, if it has a slash, its path in the split.
+    group_pattern: str | None = None
     folds: Annotated[int, Range(2, 1000)] | None = None  # cross-validate on the training split
     fold: Index = 0  # the one of `folds` that is held out
-    allow_overlap: bool = False  # also score examples whose copy or group is in training
-    from_run: LocalPath | None = None  # use what this run recorded, such as its hold-out
+    # Also score examples whose copy or group is in training, as published figures do.
+    allow_overlap: bool = False
+    # Use the hold-out, vocabulary and reading of pixels that this run recorded. Examples added
+    # since count as training data.
+    from_run: LocalPath | None = None
     config: str | None = None  # huggingface: one of the set's configs, such as de-en
 
 
@@ -108,19 +130,21 @@ def checked_pixels(value_range: tuple[str, Any], bands: tuple[str, Any]) -> Pixe
 
 @dataclass
 class UnpairedSettings(DatasetSettings):
-    """Two sets of images, which are called the domains A and B."""
+    """Two domains of images, A and B."""
 
     a_path: str | None = None  # with b_path, in place of path: a folder for each domain
-    b_path: str | None = None
-    a_channels: Channels | None = None  # unset: 1 if the images are stored as grey
-    b_channels: Channels | None = None
+    b_path: str | None = None  # likewise
+    a_channels: Channels | None = None  # unset: 1 if all its training images are stored as grey
+    b_channels: Channels | None = None  # likewise
     a_value_range: list[float] | None = None  # for one domain, in place of value_range
-    b_value_range: list[float] | None = None
-    a_bands: list[int] | None = None  # likewise
-    b_bands: list[int] | None = None
+    b_value_range: list[float] | None = None  # likewise
+    a_bands: list[int] | None = None  # likewise, in place of bands
+    b_bands: list[int] | None = None  # likewise
     aligned: bool = False  # evaluation images of the same name are each other's true translation
     reverse: bool = False  # A and B trade places
-    side_by_side: bool | None = None  # paired: each file holds A and B; unset: if it looks so
+    # paired: each file holds A at the left and B; unset: if each is two squares. `loader=graph`
+    # cannot read such files.
+    side_by_side: bool | None = None
 
 
 def check_unpaired(dataset: DatasetSettings) -> UnpairedSettings:
@@ -139,30 +163,41 @@ def check_unpaired(dataset: DatasetSettings) -> UnpairedSettings:
 
 @dataclass
 class MixedCorpus:
-    """A further corpus. With neither `path` nor `name`, it is other splits of the dataset."""
+    """A further corpus.
+
+    With neither `path` nor `name`, it is other splits of the dataset.
+    """
 
     path: LocalPath | None = None  # as for dataset=parallel
-    name: Annotated[str, OneOf("multi30k")] | None = None
-    weight: Annotated[float, Range(0, 1000)] = 1.0  # its pairs for each of the dataset's own
-    tag: str = ""  # goes before each of its inputs
+    name: Annotated[str, OneOf("multi30k")] | None = None  # a published corpus
+    # Its pairs for each of the dataset's own; with 0 it is only scored.
+    weight: Annotated[float, Range(0, 1000)] = 1.0
+    tag: str = ""  # a word before each of its inputs, as for back-translated pairs
     source: str | None = None  # unset: the dataset's
-    target: str | None = None
-    encoding: str | None = None
-    train_split: str = "train"
+    target: str | None = None  # likewise
+    encoding: str | None = None  # as for a dataset
+    train_split: str = "train"  # likewise
     eval_split: str | None = None  # unset: its validation split, if it has one
 
 
 @dataclass
 class ProblemSettings(DatasetSettings):
-    holdout: Annotated[float, Range(0, 0.99)] = DatasetSettings.holdout
-    source: str | None = None  # a file suffix, a column or a key, such as en
-    target: str | None = None
-    # symbols: the words between spaces
+    """Text."""
+
+    holdout: Annotated[float, Range(0, 0.99)] = DatasetSettings.holdout  # of the distinct inputs
+    # The inputs' file suffix, heading, column number, language or key, such as en.
+    source: str | None = None
+    target: str | None = None  # likewise
+    # One for both sides, learnt from training. sentencepiece: BPE without normalisation, which
+    # spells unseen characters in bytes. bytes: each plus 2. symbols: the commonest words between
+    # spaces.
     vocabulary: Annotated[str, OneOf("sentencepiece", "bytes", "symbols")] = "sentencepiece"
     vocab_size: Annotated[int, Range(4, 1_000_000)] = 8000  # at most; bytes has 258
-    examples: Annotated[int, Range(1, 10_000_000)] = 20_000  # generated problems: for training
+    # Generated problems: for training; validation and test have 500 others each.
+    examples: Annotated[int, Range(1, 10_000_000)] = 20_000
     length: Annotated[int, Range(1, 1000)] = 10  # generated problems: the most symbols or digits
-    mix: dict[str, Any] = field(default_factory=dict)  # by name, the keys of a `MixedCorpus`
+    # By name, further corpora, as in `+dataset.mix.general.path=FOLDER`.
+    mix: dict[str, Any] = field(default_factory=dict)
 
     def mixed(self) -> dict[str, MixedCorpus]:
         corpora = {}

@@ -15,10 +15,12 @@ VIT_FIELDS = ("heads", "patch_size", "drop_path", "digest")
 
 @dataclass
 class NetworkSettings:
-    """What the `model` group has in every recipe."""
+    """Every model."""
 
-    _target_: str = MISSING  # {engine} stands for the engine's name
-    name: str = MISSING  # a public model's own; otherwise for the run folder's name only
+    _target_: str = MISSING  # the class; {engine} stands for the engine's name
+    # A public model's own, or the published weights of a ViT; otherwise for the run folder's name
+    # only.
+    name: str = MISSING
 
     def check(self) -> None:
         """Raise `UserError` if the network cannot be built."""
@@ -40,31 +42,47 @@ class ArchitectureSpec(Protocol):
 
 @dataclass
 class ModelSettings(NetworkSettings):
-    """An image encoder. framework/architectures/encoders.py says what each can do."""
+    """An image encoder."""
 
     _target_: str = "framework.engines.{engine}.models.resnet.ResNet"
-    depth: int = 0  # a ResNet's layers, or a ViT's blocks
+    depth: int = 0  # a ResNet's layers (10, 18, 34, 50, 101, 152 or 200), or a ViT's blocks
     # Multiplies a ResNet's channels, of which 1/64 leaves one. For a ViT, a token's width.
     width: Annotated[float, Range(1 / 64)] = 1.0
-    stem: Annotated[str, OneOf("auto", "imagenet", "cifar")] = "auto"  # auto: cifar up to 32 px
+    # imagenet: 7x7 of stride 2, and a max-pool; cifar: 3x3; auto: cifar up to 32 px.
+    stem: Annotated[str, OneOf("auto", "imagenet", "cifar")] = "auto"
+    # Above 0: selective kernels in bottlenecks, with ResNet-D's shortcuts and stem.
     sk_ratio: Share = 0.0
-    se_ratio: Share = 0.0
-    global_bn: bool = True  # BatchNorm statistics span all replicas
+    se_ratio: Share = 0.0  # above 0: squeeze-and-excitation, sized by the block's inner width
+    # BatchNorm spans all replicas. false: each its own rows, so results depend on their number.
+    global_bn: bool = True
     pretrained: bool = False  # a public model starts from its published weights
-    # A public model's or a ViT's arguments, or all that a `_target_` outside Tandem is called with.
+    # Arguments of a public model or of your own. A ViT takes `mlp_ratio` (4), `layer_scale` (0),
+    # `registers` (0), `epsilon` (1e-6), `grid` (learnt positions along a side) and `antialias`
+    # (true).
     options: dict[str, Any] | None = None
     heads: Index = 0  # of a ViT, as are the following
-    patch_size: Index = 0  # 0: that of its published weights, or one that suits image_size
+    # 0: that of its published weights; else 2 up to 8 px, 4 up to 32, 8 up to 96, and 16. Pixels
+    # beyond the last whole patch are not seen.
+    patch_size: Index = 0
     drop_path: BelowOne = 0.0  # stochastic depth: the last block's rate, which rises from 0
-    digest: str | None = None  # of its published weights' file; filled in
+    # Of its published weights' file, which resuming reads again; filled in.
+    digest: str | None = None
 
 
 @dataclass
 class HeadSettings:
+    """SimCLR's projection head.
+
+    A hidden layer is dense, BatchNorm and ReLU, at the encoder's width. The last has neither a
+    shift nor a ReLU.
+    """
+
+    # linear: the last layer alone; none: the loss sees the features.
     mode: Annotated[str, OneOf("none", "linear", "nonlinear")] = "nonlinear"
-    layers: Count = 3
-    out_dim: Count = 128
-    selector: int = 0  # the activation that feeds the classifier; 0 is the encoder's output
+    layers: Count = 3  # 3 in SimCLR v2, and 2 in v1
+    out_dim: Count = 128  # the projection's width
+    # What feeds the probe: 0 the encoder's output, 1 the first layer, -1 the projection.
+    selector: int = 0
 
 
 @dataclass

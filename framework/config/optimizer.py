@@ -23,34 +23,43 @@ _SCHEDULES = ("cosine", "linear", "constant", "step", "inverse_sqrt")
 
 @dataclass
 class OptimizerSettings:
+    """Every optimiser."""
+
     name: str = MISSING  # lars, sgd, adam, adamw or muon
-    lr: NonNegative = MISSING
+    lr: NonNegative = MISSING  # the peak learning rate, before `lr_scaling`
     # linear: lr * batch_size / 256; sqrt: lr * sqrt(batch_size)
     lr_scaling: Annotated[str, OneOf("none", "linear", "sqrt")] = "none"
-    weight_decay: NonNegative = 0.0
+    weight_decay: NonNegative = 0.0  # its coefficient
     final_weight_decay: NonNegative | None = None  # adamw: reached along half a cosine
     momentum: BelowOne = 0.9  # lars, sgd, muon
     nesterov: bool = False  # lars, sgd, muon
-    classic_momentum: bool = True  # lars: the learning rate sits inside the momentum buffer
-    trust_coefficient: Positive = 0.001  # lars
+    # lars: `g += wd w; v = m v + lr q g; w -= v`. false applies `lr q` after the momentum, with q
+    # from the update's norm.
+    classic_momentum: bool = True
+    trust_coefficient: Positive = 0.001  # lars: q is this times ‖w‖ / ‖g‖, or 1 if a norm is 0
     beta1: BelowOne = 0.9  # adam, adamw
     beta2: BelowOne = 0.999  # adam, adamw
     eps: Positive = 1e-8  # adam, adamw
-    clip_norm: Positive | None = None  # of the global batch's whole gradient
+    clip_norm: Positive | None = None  # the largest L2 norm of the global batch's whole gradient
 
     schedule: Annotated[str, OneOf(*_SCHEDULES)] = "cosine"  # after the warm-up
-    warmup_epochs: NonNegative = 0.0
+    warmup_epochs: NonNegative = 0.0  # in which the learning rate rises in a line
     warmup_steps: Index | None = None  # wins over warmup_epochs
     warmup_from: Share = 0.0  # the first learning rate, as a share of the peak
     decay_from: Share = 0.0  # cosine, linear: the share of the run before the fall
     step_epochs: Positive = 30.0  # step: the epochs between two step_factors
-    step_factor: Share = 0.1
+    step_factor: Share = 0.1  # step: multiplies the learning rate
     per_epoch: bool = False  # the learning rate changes only between epochs
 
-    average_decay: BelowOne | None = None  # evaluate and keep a moving average of the weights
-    average_every: Count = 32  # steps between two updates of it
+    # Evaluate and keep a mean of the weights and running statistics. Step s of T has a share in
+    # proportion to `average_decay ^ ((T - s) / average_every)`, and the warm-up none. The shares
+    # add up to 1, so a short run gets nearly a plain mean.
+    average_decay: BelowOne | None = None
+    average_every: Count = 32  # steps between two updates of it; the last weights always count
 
-    _target_: str | None = None  # an optimiser class of the engine, which wins over name
+    # A torch or Keras optimiser, which wins over `name`, `momentum`, the betas and `eps`. The
+    # schedule, `clip_norm` and what decays still apply.
+    _target_: str | None = None
     options: dict[str, Any] = field(default_factory=dict)  # its arguments
 
     @property
@@ -61,12 +70,16 @@ class OptimizerSettings:
 
 @dataclass
 class MuonSettings(OptimizerSettings):
-    """Muon updates the convolutions, and SGD the rest."""
+    """`optimizer=muon`.
 
-    # These two learning rates and weight_decay are per example, so batch_size multiplies them.
-    bias_lr: Positive = 0.053
-    classifier_lr: Positive = 0.67
-    sgd_momentum: BelowOne = 0.85
+    It is for `model=airbench` alone. Each 3x3 kernel is rescaled to a fixed norm, and steps along
+    its orthogonalised momentum. Nesterov SGD updates the rest. Its learning rates and
+    `weight_decay` count for each example, so `batch_size` multiplies them.
+    """
+
+    bias_lr: Positive = 0.053  # of the biases; the whitening's stops after 3/8 of a linear schedule
+    classifier_lr: Positive = 0.67  # of the last layer
+    sgd_momentum: BelowOne = 0.85  # of those
 
 
 def check_optimizer(o: OptimizerSettings) -> None:

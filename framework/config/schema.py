@@ -41,38 +41,56 @@ Direction = Annotated[str, OneOf("auto", "maximize", "minimize")]
 
 @dataclass
 class HardwareSettings:
+    """`hardware`."""
+
+    # auto: a GPU if the NVIDIA driver shows one, else the CPU.
     name: Annotated[str, OneOf("auto", "cpu", "gpu", "tpu")] = "auto"
-    devices: Count | None = None  # on each node; unset: the most that divide the batch
+    # On each node; unset: one CPU, or the most GPUs that divide the batch.
+    devices: Count | None = None
     nodes: Count | None = None  # unset: what the launcher started, else 1
-    threads: Threads | None = None  # compute threads in each process
-    compile: bool = False  # torch.compile, or XLA; a TPU always compiles
-    channels_last: bool | None = None  # Lightning's layout in memory; unset: on a GPU
-    # The most steps between two waits for the device.
+    # Compute threads in each process; unset: the library's, shared among a node's processes.
+    threads: Threads | None = None
+    compile: bool = False  # torch.compile, or XLA on one device; a TPU always compiles
+    # Lightning's layout in memory. Unset: on a GPU, and on a CPU for Tandem's own tasks and ResNets
+    # in float32. Elsewhere torch's BatchNorm would round more.
+    channels_last: bool | None = None
+    # The most steps between two waits for the device; unset: 10, or 100 on a TPU. A call is also
+    # kept to about 5 s (1 s on a CPU), so that a preempted run has time to save. Signals and a loss
+    # that is not finite are noticed between calls.
     steps_per_call: Annotated[int, Range(1, 100_000)] | None = None
-    tpu: str = "local"  # or a pod's name, or grpc://HOST:PORT
+    tpu: str = "local"  # this VM's, a pod's name, or grpc://HOST:PORT
     zone: str | None = None  # of a named pod
     project: str | None = None  # of a named pod
 
 
 @dataclass
 class LoaderSettings:
-    name: Annotated[str, OneOf("auto", "host", "resident", "graph")] = "auto"
-    threads: Threads | None = None  # unset: this process's share of the cores
+    """`loader`."""
+
+    name: Annotated[str, OneOf("auto", "host", "resident", "graph")] = "auto"  # set by `loader=`
+    # Of each input pipeline, which change no bit of a batch. Unset: this process's share of the
+    # cores; on a pod, tf.data tunes it.
+    threads: Threads | None = None
     prefetch: Annotated[int, Range(1, 4096)] = 2  # batches prepared ahead
-    # Keep decoded training images in memory, as far as they fit. When streaming, keep the encoded
-    # records, all of them. Unset: true, unless streaming.
+    # Keep decoded training images in memory, as far as they fit. When streaming, keep all the
+    # encoded records. Unset: true, unless streaming.
     cache: bool | None = None
-    shuffle_buffer: Count | None = None  # streaming; unset: sized to the image
-    # device: send training views as uint8, and finish them there
+    # streaming: examples in each pipeline's buffer, and as many read ahead. Unset: 50 batches of a
+    # replica up to 32 px, and else 10.
+    shuffle_buffer: Count | None = None
+    # device: send training views as uint8, a quarter of the bytes, and do all that follows the
+    # crop, flips and turns there. The rounding makes it another run. Not with `loader=resident`,
+    # nor with a Python callable after the crop; evaluation, `framework.batches` and `input_fn`
+    # ignore it.
     finish: Annotated[str, OneOf("host", "device")] = "host"
 
 
 @dataclass
 class DDPSettings:
-    """Holds the arguments of DistributedDataParallel that leave its result alone."""
+    """`lightning.ddp`."""
 
-    bucket_cap_mb: Positive | None = None
-    gradient_as_bucket_view: bool = False
+    bucket_cap_mb: Positive | None = None  # as in DistributedDataParallel
+    gradient_as_bucket_view: bool = False  # likewise
     # A step may leave parameters out: those of another optimiser, or of a public model. Without
     # this, DDP also reorders its buckets after a launch's first step. That changes the order of a
     # sum over three or more ranks, and a resumed run's last bits with it.
@@ -81,30 +99,40 @@ class DDPSettings:
 
 @dataclass
 class LightningSettings:
-    """Is no part of the run's hash."""
+    """`lightning`.
 
-    callbacks: dict[str, Any] = field(default_factory=dict)  # each a `_target_` and its arguments
+    These are no part of the run's hash, so a finished run needs `resume=false` to be watched.
+    """
+
+    # By name, each a Callback's `_target_` and its arguments.
+    callbacks: dict[str, Any] = field(default_factory=dict)
+    # Prints its table when training ends or pauses.
     profiler: Annotated[str, OneOf("simple", "advanced", "pytorch")] | None = None
     ddp: DDPSettings = field(default_factory=DDPSettings)
 
 
 @dataclass
 class SweepSettings:
-    metric: str | None = None  # or auto; what a sweep ranks by, and a search optimises
-    direction: Direction = "auto"  # auto: the metric's own
-    id: str | None = None  # names a sweep with resume=false, so that it can be continued
+    """`sweep`."""
+
+    # What a sweep ranks by, and a search optimises; auto: each job's headline score.
+    metric: str | None = None
+    direction: Direction = "auto"  # auto: the metric's own; without one, the sweep is refused
+    id: str | None = None  # with `resume=false`: the sweep to continue, or a name for a new one
 
 
 @dataclass
 class TaskSettings:
+    """Every task."""
+
     shipped: ClassVar[str] = ""  # Tandem's own task for these settings, which reads no `options`
     scoring: ClassVar[tuple[str, ...]] = ()  # the fields that change scores, and never the weights
 
     _target_: str = MISSING  # the engine's task; {engine} stands for the engine's name
-    name: str = MISSING
+    name: str = MISSING  # a label, which selects no behaviour
     workload: str = MISSING  # the engine-neutral half: feeds, scores and pictures
     options: dict[str, Any] = field(default_factory=dict)  # for a `_target_` of your own
-    # The direction of each metric of your own, by its key. It is no part of the run's hash.
+    # The direction of each metric of your own, which is never guessed: `{train/mse: minimize}`.
     metrics: dict[str, Annotated[str, OneOf("maximize", "minimize")]] = field(default_factory=dict)
 
     def learnt_target(self) -> str | None:
@@ -117,29 +145,44 @@ class TaskSettings:
 
 @dataclass
 class Settings:
-    recipe: str = MISSING
-    engine: EngineName = "lightning"
-    precision: Annotated[str, OneOf("auto", *PRECISIONS)] = "auto"
-    batch_size: Count = MISSING  # global
-    # Micro-batches in a step; unset: as the number of devices needs.
-    accumulate: Annotated[int, Range(1, MOST_MICRO_BATCHES)] | None = 1
-    epochs: NonNegative | None = None
-    steps: Index | None = None  # wins over epochs
-    seed: Seed = 0
+    """Every training recipe."""
 
-    data_dir: LocalPath = "data"
+    recipe: str = MISSING  # set by the command
+    engine: EngineName = "lightning"  # with `hardware=tpu`, tensorflow
+    # auto: float32 on a CPU; else mixed bfloat16, or float16 with loss scaling before compute
+    # capability 8. float32 means neither TF32 nor a TPU VM's bfloat16.
+    precision: Annotated[str, OneOf("auto", *PRECISIONS)] = "auto"
+    # Over all devices, and at most the training split; in seq2seq, tokens with padding.
+    batch_size: Count = MISSING
+    # micro-batches in a step, each of which BatchNorm then spans. null: the fewest that leave a
+    # device at most 128 images at a time, whatever its memory. The image translators refuse it.
+    accumulate: Annotated[int, Range(1, MOST_MICRO_BATCHES)] | None = 1
+    # Of N examples give N * epochs // batch_size steps; SimCLR takes one more, as its code does.
+    epochs: NonNegative | None = None
+    steps: Index | None = None  # wins over `epochs`
+    seed: Seed = 0  # of the order, the draws, the initial weights and dropout
+
+    data_dir: LocalPath = "data"  # for named sets and indexes; `$TANDEM_DATA_DIR` if that is set
+    # A local or mounted folder; unset: `outputs/RECIPE/DATASET-MODEL-HASH`.
     run_dir: LocalPath | None = None
+    # false starts a numbered sibling, and the newest sibling counts from then on.
     resume: bool = True
     stop_after: Index | None = None  # pause once this many steps of the run are done
-    init_from: LocalPath | None = None
+    init_from: LocalPath | None = None  # a run of either engine, or a weights file, to start from
     checkpoint: str | None = None  # of init_from: best, last or a step; unset: the run's weights
     checkpoint_every: Count | None = None  # unset: an epoch, but at least 100 steps
-    keep_checkpoints: Count = 5
+    keep_checkpoints: Count = 5  # besides the best ones that they refer to
+    # Steps between rows of training metrics; the first and the last are always logged.
     log_every: Count = 10
-    eval_every: Index | None = None  # unset: for a tenth of the run's cost; 0: at the end only
-    keep_best: str | None = None  # a metric or auto; its best evaluation gives the run's weights
-    patience: Count | None = None  # stop after so many evaluations without a better one
-    debug: bool = False  # shrink the experiment to a smoke run
+    # Steps between evaluations; unset: for a tenth of the run's cost; 0: at the end only.
+    eval_every: Index | None = None
+    # A metric, or auto for the headline; its best evaluation gives the run's weights.
+    keep_best: str | None = None
+    # Stop after so many evaluations without a better one; it implies `keep_best=auto`.
+    patience: Count | None = None
+    # A smoke run: the same networks and image size, but two steps on a few examples, and no
+    # tracker. Each is new, under `outputs/debug`. Keys that you give keep their values.
+    debug: bool = False
 
     task: TaskSettings = MISSING
     dataset: DatasetSettings = field(default_factory=DatasetSettings)
@@ -203,11 +246,17 @@ class Settings:
 
 @dataclass
 class AugmentationSettings:
-    train: list[Any] = field(default_factory=list)  # operations, each a `_target_` and arguments
-    eval: list[Any] = field(default_factory=list)
-    views: list[Any] = field(default_factory=list)  # where they differ; see augment/views.py
+    """`augmentation`.
 
-    # Shortcuts, which act only where the lists refer to them, as in ${augmentation.strength}.
+    From `min_area` on they are shortcuts, which are refused where the policy does not refer to
+    them. Any other argument is reached by its place, as in `+augmentation.train.2.hue=0`.
+    """
+
+    train: list[Any] = field(default_factory=list)  # operations, each a `_target_` and arguments
+    eval: list[Any] = field(default_factory=list)  # likewise
+    # Where the views differ; an edit of `train` reaches only the entries without `operations`.
+    views: list[Any] = field(default_factory=list)
+
     min_area: float | None = None  # the smallest crop, as a share of the image
     flip: float | None = None  # a probability
     vertical_flip: float | None = None  # a probability
@@ -227,6 +276,9 @@ class AugmentationSettings:
 
 @dataclass
 class ImageSettings(Settings):
+    """Recipes of images."""
+
+    # The side of the network's input; unless given, that of `init_from` or a pretrained model.
     image_size: Side = MISSING
     augmentation: AugmentationSettings = field(default_factory=AugmentationSettings)
 

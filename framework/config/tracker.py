@@ -17,15 +17,18 @@ _NOT_IN_PROJECT = "/\\#?%:"
 
 @dataclass
 class TrackerSettings:
+    """`tracker`."""
+
     name: str = "none"  # none, wandb or tensorboard; with `_target_`, any other name
-    project: str = "tandem"
+    project: str = "tandem"  # W&B's
     entity: str | None = None  # unset: the login's default
     group: str | None = None  # unset: the sweep, if there is one
-    tags: list[str] = field(default_factory=list)
-    mode: Annotated[str, OneOf("online", "offline")] = "online"  # it yields to WANDB_MODE
+    tags: list[str] = field(default_factory=list)  # of 1 to 64 characters
+    mode: Annotated[str, OneOf("online", "offline")] = "online"  # it yields to `WANDB_MODE`
     log_weights: bool = False  # the finished run's weights.safetensors, as an artifact
     _target_: str | None = None  # a tracker class of your own
-    options: dict[str, Any] = field(default_factory=dict)  # keyword arguments for `_target_`
+    # Keyword arguments for `_target_`; they are stored, so read a password from the environment.
+    options: dict[str, Any] = field(default_factory=dict)
 
     @property
     def label(self) -> str:

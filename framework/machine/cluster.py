@@ -29,7 +29,7 @@ def inherited_rank(engine: str) -> Rank | None:
         raise UserError(
             f"This is one of {several.count} processes, but TF_CONFIG does not name them.\n"
             "TensorFlow drives all of a node's devices from one process: start one for each node,\n"
-            "and with several nodes set TF_CONFIG (docs/hardware.md)."
+            "and with several nodes set TF_CONFIG (docs/guides/cluster.md)."
         )
     return worker
 

@@ -54,5 +54,5 @@ def _libtpu(root: Path) -> str:
             return str(library)
     raise UserError(
         "This TPU needs libtpu.so, which is neither in the libtpu package nor in /lib.\n"
-        f"Install the `tpu` extra (docs/hardware.md), or set {_PLUGIN_PATH}."
+        f"Install the `tpu` extra (docs/guides/cluster.md), or set {_PLUGIN_PATH}."
     )

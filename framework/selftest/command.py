@@ -47,7 +47,7 @@ def selftest(asked: SelfTestSettings) -> None:
     print(f"\n{format_rows(rows)}\n", flush=True)
     if failed := sum(not row.passed for row in rows):
         raise RunError(
-            f"{failed} of {len(rows)} rows failed. docs/selftest.md says what each means."
+            f"{failed} of {len(rows)} rows failed. docs/reference/commands.md says what each means."
         )
     print(f"All {len(rows)} rows passed, in {time.monotonic() - began:.0f} s.")
 

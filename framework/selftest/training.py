@@ -38,7 +38,7 @@ CASES = {
 
 
 class Limits(NamedTuple):
-    """The largest relative errors. docs/selftest.md lists them too."""
+    """The largest relative errors. recipes.selftest prints them."""
 
     loss: float
     update: float

@@ -75,7 +75,7 @@ def _counts(settings: Settings, rank: Rank | None, gpus: int) -> tuple[int, int]
         if settings.engine == "tensorflow":
             raise UserError(
                 f"hardware.nodes={nodes} on TensorFlow needs a TF_CONFIG on each node that lists\n"
-                f"{nodes} workers (docs/hardware.md)."
+                f"{nodes} workers (docs/guides/cluster.md)."
             )
         node_rank(nodes)
     nodes = nodes or 1
@@ -132,6 +132,6 @@ def _as_started(key: str, asked: int | None, started: int) -> int:
     if asked not in (None, started):
         raise UserError(
             f"{key}={asked}, but the launcher's processes make it {started}.\n"
-            f"Leave {key} unset, or start the job to match (docs/hardware.md)."
+            f"Leave {key} unset, or start the job to match (docs/guides/cluster.md)."
         )
     return started

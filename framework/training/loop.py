@@ -71,7 +71,7 @@ class Training:
             raise UserError(
                 f"With accumulate={settings.accumulate}, the loss of {type(task).__name__} would "
                 "span only a micro-batch.\n"
-                "Use accumulate=1, or subclass ContrastiveTask (docs/extending.md)."
+                "Use accumulate=1, or subclass ContrastiveTask (docs/api.md)."
             )
         try:
             return self._run()

@@ -36,7 +36,7 @@ def import_all(engine: str) -> None:
     gc.freeze()  # or each fork's collector would copy every page
 
 
-def _exit_without_teardown() -> None:
+def exit_without_teardown(status: int = 0) -> None:
     """End as Python would, but leave the modules: taking them apart copies every shared page."""
     for thread in threading.enumerate():
         if not thread.daemon and thread is not threading.current_thread():
@@ -46,11 +46,11 @@ def _exit_without_teardown() -> None:
     for file in (*opened, sys.stdout, sys.stderr):
         with suppress(OSError, ValueError):
             file.flush()
-    os._exit(0)
+    os._exit(status)
 
 
 if __name__ == "__main__":
     order = serve(lambda: import_all(sys.argv[1]))
     np.random.seed()  # or unseeded draws would repeat in every job
     worker.main(Path(order))
-    _exit_without_teardown()
+    exit_without_teardown()

@@ -107,7 +107,7 @@ class ZoomCrop(Resize):
 
 @dataclass(frozen=True, kw_only=True)
 class SimclrCrop(RandomShape, Resize):
-    """SimCLR's crop: uniform in aspect and in height, not in area."""
+    """SimCLR's crop: uniform in aspect and in height. After 100 failed attempts, the whole image."""
 
     min_area: PositiveShare = 0.1
 
@@ -134,7 +134,10 @@ class SimclrCrop(RandomShape, Resize):
 
 @dataclass(frozen=True, kw_only=True)
 class AreaCrop(RandomShape, Resize):
-    """torchvision's RandomResizedCrop: uniform in area and in the logarithm of the aspect."""
+    """torchvision's RandomResizedCrop: uniform in area and in the logarithm of the aspect.
+
+    After 10 failed attempts, a central box.
+    """
 
     min_area: PositiveShare = 0.08
     interpolation: Interpolation = "bilinear"

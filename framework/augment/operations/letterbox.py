@@ -11,7 +11,10 @@ from framework.augment.operations.base import Stage
 
 @dataclass(frozen=True, kw_only=True)
 class Letterbox:
-    """timm's `crop_mode=border`: resize the longer side, then crop or pad the centre to `size`."""
+    """timm's `crop_mode=border`: resize the longer side, then crop or pad the centre to `size`.
+
+    A crop must follow it, such as `Resize`. Only the host loader has it.
+    """
 
     stage = Stage.CALLABLE
     size: int

@@ -26,7 +26,12 @@ class Blend(NamedTuple):
 
 @dataclass(frozen=True, kw_only=True)
 class Mix(Operation):
-    """Mixup or cutmix, with equal odds if both are on. Rows 0 and 1 are partners, 2 and 3, ..."""
+    """Mixup or cutmix, with equal odds if both are on, and with the labels' losses weighted alike.
+
+    Rows 0 and 1 are partners, 2 and 3, and so on, so each device needs an even number. Each image
+    draws its own kind and weight, where torchvision draws one for the batch. Only for training a
+    classifier.
+    """
 
     stage = Stage.MIX
     mixup: Annotated[float, Range(0, 100)] = 0.2  # the Beta distribution's alpha; 0 turns it off

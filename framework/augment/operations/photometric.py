@@ -65,7 +65,7 @@ class VerticalFlip(Flip):
 
 @dataclass(frozen=True, kw_only=True)
 class QuarterTurn(Operation):
-    """With `probability`, turn by 0, 90, 180 or 270 degrees, each as likely as the others."""
+    """With `probability`, turn a square view by 0, 90, 180 or 270 degrees, with equal odds."""
 
     stage = Stage.QUARTER_TURN
     probability: Share = 1.0
@@ -82,7 +82,11 @@ class QuarterTurn(Operation):
 
 @dataclass(frozen=True, kw_only=True)
 class ColorDistortion(Operation):
-    """SimCLR's four adjustments in a random order, then greyscale. Strength 0 turns both off."""
+    """SimCLR's four adjustments in a random order, then greyscale. Strength 0 turns both off.
+
+    The formulas are `tf.image`'s: unlike torchvision's, contrast turns about each channel's own
+    mean, and saturation scales HSV's S.
+    """
 
     stage = Stage.COLOR
     strength: NonNegative = 1.0  # multiplies the next four
@@ -119,7 +123,10 @@ class ColorDistortion(Operation):
 
 @dataclass(frozen=True, kw_only=True)
 class Blur(Operation):
-    """A Gaussian about a tenth of the image wide, with zeros beyond the edges."""
+    """A Gaussian of radius `image_size // 20`, with zeros beyond the edges.
+
+    Sigma is drawn for each image, where SimCLR's code draws one for the batch.
+    """
 
     stage = Stage.BLUR
     probability: Share = 0.5

@@ -14,7 +14,7 @@ from framework.rng.namespace import Array, ArrayNamespace
 
 @dataclass(frozen=True, kw_only=True)
 class PadCrop(Resize):
-    """Shift by up to `padding` pixels along each axis, as if cropped from a padded image."""
+    """Shift by up to `padding` pixels along each axis, as if cropped from an image padded in black."""
 
     padding: Pixels = 4
     mode: Annotated[str, OneOf("zeros", "reflect")] = "zeros"  # reflect does not repeat the edge
@@ -46,7 +46,11 @@ class ResizeCrop(Resize):
 
 @dataclass(frozen=True, kw_only=True)
 class ResizeCenterCrop(Resize):
-    """torchvision's Resize and then its CenterCrop, which pretrained classifiers expect."""
+    """torchvision's Resize and then its CenterCrop, which pretrained classifiers expect.
+
+    It does not round to 8 bits between its passes, and so differs from timm's by 0.27/255 on
+    average.
+    """
 
     fraction: Annotated[float, Range(0.001, 1)] = 0.875  # timm's crop_pct
     resize: Pixels = 0  # the shorter side after resizing, in place of `fraction`

@@ -25,16 +25,25 @@ _OF_A_SEARCH = (
 
 @dataclass
 class DecodeSettings(SearchSettings):
-    problems: list[str] = field(default_factory=list)  # each NAME or NAME:SPLIT; unset: `dataset`
-    num_samples: Annotated[int, Range(-1)] = -1  # decode only the first so many; -1: all
+    """`decode`."""
+
+    # Each NAME or NAME:SPLIT, where NAME_rev swaps source and target; unset: `dataset`.
+    problems: list[str] = field(default_factory=list)
+    # Decode only the first so many, of a shard; -1: all.
+    num_samples: Annotated[int, Range(-1)] = -1
+    # Decode one of so many consecutive parts, whose three digits the files' names gain.
     shards: Annotated[int, Range(1, 1000)] = 1
-    shard_id: Index = 0
+    shard_id: Index = 0  # which one
     to_file: LocalPath | None = None  # the start of the files' names; with input=, the output file
-    score: bool = False  # write the log-probability of each given pair, and search for nothing
-    write_beam_scores: bool = False
+    # Write the natural logarithm of each given target's probability, end token included. A line of
+    # `input` is then an input, a tab and a target; a dataset gives a `.scores` file. A pair over
+    # `max_input_size` gets nan.
+    score: bool = False
+    write_beam_scores: bool = False  # follow each output with a tab and its score
     identity_output: bool = False  # token ids in place of text
-    save_images: bool = False
-    log_results: bool | None = None  # unset: for a dataset, and not for a file
+    save_images: bool = False  # save each input image as `PROBLEM_prediction_INDEX.jpg`
+    # Print each input, output and target; unset: for a dataset, and not for a file.
+    log_results: bool | None = None
 
     def check(self) -> None:
         super().check()
@@ -49,11 +58,18 @@ class DecodeSettings(SearchSettings):
 
 @dataclass
 class DecodeCommandSettings(InferenceSettings):
+    """`recipes.decode`."""
+
     # Without a `_target_`, it is the run's own.
     dataset: ProblemSettings = field(default_factory=lambda: ProblemSettings("", ""))
-    input: LocalPath | None = None  # a file of lines, or - for standard input
-    output: LocalPath | None = None  # a file, or - for standard output
-    average: Count = 1  # above 1: the mean of so many of the run's newest checkpoints
+    # A file of lines, or - for a pipe or a prompt, where `ns=N` shows N beams, `dl=N` sets
+    # `extra_length` and `q` quits. Unset: the evaluation split.
+    input: LocalPath | None = None
+    # A file, or - for standard output; line i answers line i, with its beams between tabs.
+    output: LocalPath | None = None
+    # The mean of so many of the newest checkpoints, by default a fortieth of the run apart; for a
+    # public model, set `checkpoint_every`. After a learning rate that fell to 0 it gains nothing.
+    average: Count = 1
     decode: DecodeSettings = field(default_factory=DecodeSettings)
 
     def fill_in(self, given: Collection[str]) -> None:

@@ -1,4 +1,4 @@
-"""A pack's bytes. docs/performance.md describes the format."""
+"""A pack's bytes. docs/reference/formats.md describes the format."""
 
 import json
 import mmap

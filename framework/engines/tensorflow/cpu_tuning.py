@@ -1,6 +1,6 @@
 """Faster forms of TensorFlow's operations, for layers that are built to run on a CPU.
 
-docs/performance.md has their gains. One that gains less than 10% of a step does not belong here.
+docs/results.md has their gains. One that gains less than 10% of a step does not belong here.
 """
 
 from collections.abc import Callable

@@ -84,7 +84,7 @@ def _mirrored(hardware: HardwareSettings, rank: Rank) -> tf.distribute.Strategy:
     if kind == "GPU" and len(gpus) < count:
         raise UserError(
             f"The run needs {count} GPUs, and TensorFlow can use {len(gpus)}.\n"
-            "Install its CUDA libraries (docs/hardware.md), or use hardware=cpu."
+            "Install its CUDA libraries (docs/guides/cluster.md), or use hardware=cpu."
         )
     # A program that has used TensorFlow already keeps the devices and threads that it has.
     with suppress(RuntimeError):
@@ -128,7 +128,7 @@ def _tpu_strategy(hardware: HardwareSettings) -> tf.distribute.Strategy:
         raise UserError(
             f"The TPU hardware.tpu={hardware.tpu} cannot be used: {cause}\n"
             "Check that the `tpu` extra is installed, and that no other process holds the TPU "
-            "(docs/hardware.md)."
+            "(docs/guides/cluster.md)."
         ) from error
 
 

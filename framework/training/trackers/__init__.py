@@ -1,4 +1,4 @@
-"""Copies of a run's record for W&B, TensorBoard or a user's own tracker (docs/tracking.md)."""
+"""Copies of a run's record for W&B, TensorBoard or a user's own tracker (docs/api.md)."""
 
 from pathlib import Path
 from typing import Any, NamedTuple

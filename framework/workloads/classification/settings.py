@@ -27,7 +27,7 @@ _log = logging.getLogger(__name__)
 
 @dataclass
 class ClassifySettings(TaskSettings):
-    """Train the whole network on labels. Each other task's YAML chooses a subclass below."""
+    """`task=classify`, `finetune`, `linear_eval` and `distill`."""
 
     shipped = "framework.engines.{engine}.tasks.classify.Classify"
     scoring = ("tta",)
@@ -37,33 +37,49 @@ class ClassifySettings(TaskSettings):
     trains_head: ClassVar[bool] = True  # those layers of the projection head that are read
     reads_labels: ClassVar[bool] = True  # else a teacher's predictions
 
-    # A class, any number of labels, or numbers for each image; auto: what the data plainly has.
+    # class: cross-entropy. multilabel: binary cross-entropy, and a label applies from 0.5. number:
+    # squared error in each column's standard deviations. auto: what the table plainly has.
     target: Annotated[str, OneOf(AUTO, CLASS, MULTILABEL, NUMBER)] = CLASS
-    # Repeat a class by the ratio of the largest to it, or by that ratio's square root.
-    # auto: sqrt, if that ratio reaches 2.
+    # An epoch repeats a class by the ratio of the largest to it (equal), or by its square root; of
+    # several labels, the rarest counts. auto: sqrt from a ratio of 2, for classes not in TFDS
+    # records. It shifts the probabilities towards the small classes.
     balance: Annotated[str, OneOf(AUTO, "none", "sqrt", "equal")] = "none"
-    fit_classifier: bool = False  # to the frozen encoder's features, before the first step
-    freeze_batch_norm: bool = False  # its statistics, scales and shifts
-    # optimizer.lr, as a share of the size of the pretrained weights.
+    # Start from logistic or ridge regression on the frozen features of up to 50,000 images, with a
+    # cross-validated penalty. A run with steps skips it beyond ten million images times outputs.
+    fit_classifier: bool = False
+    # Keep a pretrained encoder's statistics, scales and shifts, so that a fitted classifier holds.
+    freeze_batch_norm: bool = False
+    # `optimizer.lr` is this times the median root mean square of the pretrained matrices and
+    # kernels, and half of that for numbers. An `optimizer.lr` or `optimizer` of your own wins.
     relative_lr: Positive | None = None
-    zoom_numbers: bool = True  # false: with target=number, training does without ZoomCrop
-    # A ViT's block learns at this share of the next one's rate. finetune fills it in.
+    # false: with numbers as the target, train on whole images, since a part has another count or
+    # area. An `augmentation` setting of your own wins.
+    zoom_numbers: bool = True
+    # A ViT's block learns at this share of the next one's rate. finetune gives Tandem's ViT 0.75.
     layer_decay: PositiveShare | None = None
-    label_smoothing: Share = 0.0
-    smoothing_from: Index = 0  # with fewer images than this to a class, labels are not smoothed
-    label_fraction: PositiveShare = 1.0  # train on this share of every class
-    # 0: the stem; 1 to 3: so many groups of blocks too; 4: the whole encoder
+    label_smoothing: Share = 0.0  # the share of the target that is spread over all classes
+    # With fewer images than this to a class, a preset's smoothing is dropped.
+    smoothing_from: Index = 0
+    # Train on this share, with equally many of each class until one runs out. It is the same for
+    # every seed, and holds every smaller share. Of TFDS records it is the first ones. SimCLR's
+    # published subsets are TFDS's `imagenet2012_subset`.
+    label_fraction: PositiveShare = 1.0
+    # 0: the stem; 1 to 3: so many groups of blocks, or quarters of a ViT, too; 4: the whole
+    # encoder. Other encoders than Tandem's take only -1 or 4.
     freeze: Annotated[int, Range(-1, WHOLE_ENCODER)] = -1
     # The classifier reads this layer of init_from's projection head; 0 is the encoder's output.
     # Unset: the layer that init_from's own classifier reads.
     projection_layer: Index | None = None
-    # all adds the normalisation layers, and any scales, tokens and positions
+    # What weight decay touches; all adds the normalisation layers, scales, tokens and positions.
     decayed: Annotated[str, OneOf("weights", "weights_and_biases", "all")] = "weights"
     train_size: Side | None = None  # train on smaller images than image_size, which is evaluated
-    # Average the logits over views: flip (two), or flip_shift (six).
+    # Average the logits over the image and its mirror; flip_shift adds both for a shift of one
+    # pixel each way along the diagonal, at half their weight.
     tta: Annotated[str, OneOf(*TTA_LEVELS)] = "none"
-    teacher: str | None = None  # distill: a classifier's run, of either engine
-    temperature: Positive = 1.0  # distill
+    # distill: a classifier's run, whose size and classes the student gets. Both see one view, each
+    # under its own normalisation.
+    teacher: str | None = None
+    temperature: Positive = 1.0  # distill: the loss is `T² CE(softmax(teacher / T), student / T)`
 
     def learnt_target(self) -> str | None:
         return self.target if self.reads_labels else None
@@ -109,8 +125,10 @@ class DistillSettings(ClassifySettings):
 
 @dataclass
 class ClassifierSettings(EncoderSettings):
+    """`recipes.classify`."""
+
     trust_code: bool = False  # import what init_from or task.teacher names, though it is not ours
-    min_steps: Index = 0  # `epochs` give at least so many steps
+    min_steps: Index = 0  # a preset's `epochs` give at least so many steps
 
     def fill_in(self, given: Collection[str]) -> None:
         self._inherit(given)

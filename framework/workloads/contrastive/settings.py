@@ -32,16 +32,16 @@ _TASKS = "framework.engines.{engine}.tasks"
 
 @dataclass
 class MethodSettings(TaskSettings):
-    """What all methods share: how the encoder is scored."""
+    """Every pretraining method."""
 
     scoring = ("knn_k", "knn_temperature", "knn_bank")
     compares_images: ClassVar[bool] = True  # the loss needs several
     extra_steps: ClassVar[int] = 0  # beyond those that the epochs hold
 
     probe: bool = True  # train a linear classifier behind a stop-gradient
-    knn_k: Count = 200
-    knn_temperature: Positive = 0.1
-    knn_bank: Count = 50_000  # the most training examples that kNN searches
+    knn_k: Count = 200  # the nearest training images, by cosine similarity, that vote
+    knn_temperature: Positive = 0.1  # a vote weighs exp(similarity / this)
+    knn_bank: Count = 50_000  # kNN searches a fixed sample of at most so many training images
 
     def network_head(self) -> HeadSettings:
         """Return the head that the run's weights hold. Other heads are in checkpoints only."""
@@ -56,10 +56,15 @@ class MethodSettings(TaskSettings):
 
 @dataclass
 class SimCLRSettings(MethodSettings):
+    """`task=simclr`.
+
+    This is SimCLR v2. v1 has `task.head.layers=2`, and `additive_brightness` in `ColorDistortion`.
+    """
+
     shipped = f"{_TASKS}.simclr.SimCLR"
     extra_steps = 1  # as in the reference code
 
-    temperature: Positive = 0.1
+    temperature: Positive = 0.1  # of NT-Xent
     normalize: bool = True  # L2-normalise the projections
     head: HeadSettings = field(default_factory=HeadSettings)
 
@@ -73,9 +78,14 @@ class SimCLRSettings(MethodSettings):
 
 @dataclass
 class ProjectorSettings:
-    layers: Count = 2
-    hidden_dim: Count = 4096
-    out_dim: Count = 256
+    """The projector of the other methods.
+
+    Each has its paper's sizes. A predictor has two layers of the same ones.
+    """
+
+    layers: Count = 2  # dense ones
+    hidden_dim: Count = 4096  # the width of all but the last
+    out_dim: Count = 256  # that of the last
 
     def widths(self, inputs: int) -> tuple[int, ...]:
         return inputs, *[self.hidden_dim] * (self.layers - 1), self.out_dim
@@ -91,20 +101,24 @@ class ProjectingSettings(MethodSettings):
 
 @dataclass
 class SupConSettings(ProjectingSettings):
+    """`task=supcon`."""
+
     shipped = f"{_TASKS}.supcon.SupCon"
 
     projector: ProjectorSettings = field(default_factory=lambda: ProjectorSettings(2, 2048, 128))
-    temperature: Positive = 0.1
-    use_labels: bool = True  # false: every row counts as one without a label
+    temperature: Positive = 0.1  # of the softmax
+    use_labels: bool = True  # false: every row counts as one without a label, as in SimCLR
 
 
 @dataclass
 class BarlowTwinsSettings(ProjectingSettings):
+    """`task=barlow_twins`."""
+
     shipped = f"{_TASKS}.barlow_twins.BarlowTwins"
 
     projector: ProjectorSettings = field(default_factory=lambda: ProjectorSettings(3, 8192, 8192))
-    redundancy_weight: NonNegative = 0.0051
-    bias_lr_scale: Positive = 1.0  # for the biases and the normalisation layers
+    redundancy_weight: NonNegative = 0.0051  # of the terms off the diagonal
+    bias_lr_scale: Positive = 1.0  # multiplies the learning rate of biases and normalisation layers
 
     def lr_scale(self, parameters: Mapping[str, Any]) -> dict[str, float]:
         vectors = (name for name, weight in parameters.items() if len(weight.shape) == 1)
@@ -113,17 +127,22 @@ class BarlowTwinsSettings(ProjectingSettings):
 
 @dataclass
 class VICRegSettings(ProjectingSettings):
+    """`task=vicreg`."""
+
     shipped = f"{_TASKS}.vicreg.VICReg"
 
     projector: ProjectorSettings = field(default_factory=lambda: ProjectorSettings(3, 8192, 8192))
-    invariance_weight: NonNegative = 25.0
-    variance_weight: NonNegative = 25.0
-    covariance_weight: NonNegative = 1.0
+    invariance_weight: NonNegative = 25.0  # of the views' squared distance
+    variance_weight: NonNegative = 25.0  # of the hinge on each column's deviation
+    covariance_weight: NonNegative = 1.0  # of the covariances between columns
 
 
 @dataclass
 class MomentumSettings(ProjectingSettings):
-    momentum: BelowOne = 0.996  # the teacher's at the start; it rises to 1 along half a cosine
+    """`task=byol`, `moco` and `dino`."""
+
+    # The teacher's at the start; it rises to 1 along half a cosine. Lower it for short runs.
+    momentum: BelowOne = 0.996
 
 
 def without_drop_path(architecture: Architecture) -> Architecture:
@@ -143,11 +162,13 @@ class BYOLSettings(MomentumSettings):
 
 @dataclass
 class MoCoSettings(BYOLSettings):
+    """`task=moco`."""
+
     shipped = f"{_TASKS}.moco.MoCo"
     compares_images = True
 
     momentum: BelowOne = 0.99
-    temperature: Positive = 1.0
+    temperature: Positive = 1.0  # of the softmax
 
     def projector_layout(self, inputs: int) -> MLPLayout:
         return MLPLayout(self.projector.widths(inputs), standardised=True)
@@ -155,19 +176,23 @@ class MoCoSettings(BYOLSettings):
 
 @dataclass
 class DINOSettings(MomentumSettings):
+    """`task=dino`."""
+
     shipped = f"{_TASKS}.dino.DINO"
     compares_images = False
 
     projector: ProjectorSettings = field(default_factory=lambda: ProjectorSettings(3, 2048, 256))
     prototypes: Annotated[int, Range(2)] = 65_536  # the outputs of the last layer
     head_batch_norm: bool = False  # after each of the projector's layers; it steadies short runs
-    student_temperature: Positive = 0.1
-    teacher_temperature: Positive = 0.04
+    student_temperature: Positive = 0.1  # of its softmax
+    teacher_temperature: Positive = 0.04  # likewise
     first_teacher_temperature: Positive = 0.04  # from which it moves in a straight line
     temperature_warmup: Share = 0.0  # the share of the run that this takes
     freeze_prototypes: Share = 0.01  # the share of the run before the last layer learns
-    center_momentum: BelowOne = 0.9
-    sinkhorn: Index = 0  # rounds of Sinkhorn-Knopp, which take the moving centre's place
+    center_momentum: BelowOne = 0.9  # of the moving average that centres the teacher's logits
+    # Rounds of Sinkhorn-Knopp in the moving centre's place. DINOv2 takes 3, and short runs learn
+    # much more with it.
+    sinkhorn: Index = 0
 
     def projector_layout(self, inputs: int) -> MLPLayout:
         return MLPLayout(self.projector.widths(inputs), self.head_batch_norm, self.head_batch_norm)
@@ -190,16 +215,21 @@ class DINOSettings(MomentumSettings):
 
 @dataclass
 class DecoderSettings:
-    width: Count = 512
-    depth: Count = 8
-    heads: Count = 16
+    """MAE's decoder."""
+
+    width: Count = 512  # of a token
+    depth: Count = 8  # in blocks
+    heads: Count = 16  # of attention
 
 
 @dataclass
 class MAESettings(MethodSettings):
+    """`task=mae`."""
+
     shipped = f"{_TASKS}.mae.MAE"
     compares_images = False
 
+    # The share of the patches that is hidden.
     mask_ratio: Annotated[float, Range(above=0, below=1)] = 0.75
     normalize_targets: bool = True  # each patch, by its own mean and variance
     decoder: DecoderSettings = field(default_factory=DecoderSettings)
@@ -227,12 +257,18 @@ class MAESettings(MethodSettings):
 
 @dataclass
 class DistillFeaturesSettings(MethodSettings):
+    """`task=distill_features`.
+
+    The loss is 2 - 2 cos between a linear head's prediction and the teacher's pooled features.
+    """
+
     shipped = f"{_TASKS}.distill_features.DistillFeatures"
     compares_images = False
 
-    teacher: str | None = None  # a run of either engine, or a public model's OWNER/NAME
-    # The teacher gets the student's view, resized to this. Unset: a run's own size; for a public
-    # model image_size, but from half of its own size to all of it.
+    # A run of either engine; on Lightning also `OWNER/NAME`, `timm/NAME` or a saved folder.
+    teacher: str | None = None
+    # It gets the student's view at this size, whose square its cost follows. Unset: a run's own;
+    # for a public model `image_size`, but from half of its own size to all of it.
     teacher_size: Side | None = None
 
     @property
@@ -262,6 +298,8 @@ METHODS = (
 
 @dataclass
 class PretrainSettings(EncoderSettings):
+    """`recipes.pretrain`."""
+
     trust_code: bool = False  # import what init_from or task.teacher names, though it is not ours
 
     def fill_in(self, given: Collection[str]) -> None:

@@ -27,22 +27,32 @@ TEXT_FORMATS = ("ctranslate2", "huggingface")
 
 @dataclass
 class ProbeSettings:
-    """Scoring features by kNN and a linear classifier. What is unset follows a SimCLR run."""
+    """`probe`, in `recipes.evaluate`.
+
+    It scores features by kNN, and by logistic regression on their standardised values, with at most
+    200 iterations of L-BFGS. What is unset follows a pretraining run.
+    """
 
     enabled: bool | None = None  # unset: unless the model is a classifier of these classes
     examples: Count | None = None  # the most training examples to use; else 50,000
-    knn_k: Count | None = None  # else 20
-    knn_temperature: Positive | None = None  # else 0.1
-    l2: Positive | None = None  # the linear probe's penalty; unset: chosen on training examples
+    knn_k: Count | None = None  # the neighbours that vote; else 20
+    knn_temperature: Positive | None = None  # of their votes; else 0.1
+    # The regression's penalty. Unset: from 0.1 down to 1e-5 by tenths, until the accuracy on a
+    # fifth of the training examples falls.
+    l2: Positive | None = None
 
 
 @dataclass
 class ExtractorSettings:
-    """The network in whose features FID and KID compare images."""
+    """`extractor`, in `recipes.evaluate`.
 
-    # random: the fixed network that scores training. Unset: that for pix2pix, and else inception.
+    FID and KID compare images in this network's features. All but `random` need Lightning.
+    """
+
+    # random: the fixed filters that score training. Unset: that for pix2pix, and else
+    # torch-fidelity's Inception, which downloads its weights once.
     library: Annotated[str, OneOf("inception", "random", *PUBLIC_MODELS)] | None = None
-    name: str | None = None
+    name: str | None = None  # of a public model
 
 
 @dataclass
@@ -63,6 +73,8 @@ class EvaluateSettings(OnDatasetSettings):
 
 @dataclass
 class PredictSettings(InferenceSettings):
+    """`recipes.predict`."""
+
     input: LocalPath = MISSING  # a folder of images, searched at any depth, or one image
     output: LocalPath | None = None  # .csv: classes; .npz: embeddings; a folder: translated images
     skip_broken: bool = False  # leave out the files that cannot be decoded
@@ -70,10 +82,15 @@ class PredictSettings(InferenceSettings):
     bands: list[int] | None = None  # likewise
     top_k: Count = 1  # classes in each row of the .csv
     probabilities: bool = False  # the .csv also has a column for every class
-    explain: LocalPath | None = None  # a folder for a Grad-CAM heat map of each image
+    # A folder outside `input` for each image's Grad-CAM map, of its likeliest class or of up to six
+    # labels or numbers. A map is scaled to its own peak, and has no test-time views.
+    explain: LocalPath | None = None
     direction: Direction | None = None  # of a translation; unset: the first that the weights have
-    resize: bool = False  # translate at the size of training, and resize back
-    max_pixels: Count = 1024 * 1024  # a larger image is translated in tiles
+    # Translate at the size of training, and resize back. Use it if training shrank the images,
+    # since a generator paints textures at the scale that it learnt.
+    resize: bool = False
+    # A larger image is translated in tiles. CycleGAN's generator needs about 1 kB for each pixel.
+    max_pixels: Count = 1024 * 1024
 
     def check(self) -> None:
         super().check()
@@ -83,7 +100,11 @@ class PredictSettings(InferenceSettings):
 
 @dataclass
 class ExportSettings(InferenceSettings):
+    """`recipes.export`."""
+
+    # int8 is for ctranslate2. Weights then use 7 bits, since 8 overflow on CPUs without VNNI.
     precision: Annotated[str, OneOf("auto", "float32", "int8")] = "auto"
+    # ctranslate2 and huggingface are for text; huggingface merges adapters.
     format: Annotated[str, OneOf(*ENGINE_OF_FORMAT)] = "onnx"
     output: LocalPath | None = None  # a file; for saved_model and for text, a folder
     average: Count = 1  # of text: the mean of so many of the run's newest checkpoints

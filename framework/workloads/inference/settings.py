@@ -23,17 +23,29 @@ from framework.runs.trust import check_config
 
 @dataclass
 class InferenceSettings:
-    recipe: str = MISSING
-    run: LocalPath | None = None  # a run folder, its weights file, or one of its checkpoints
-    checkpoint: str | None = None  # of a run folder: best, last or a step; unset: its weights
+    """Commands that use a model.
+
+    In place of `run`, they take a public model as `model=timm model.name=NAME`. They run on one
+    device.
+    """
+
+    recipe: str = MISSING  # set by the command
+    # A run folder, its weights file, or one of its checkpoints. A folder gives its newest state: a
+    # checkpoint, if it was killed or still runs.
+    run: LocalPath | None = None
+    checkpoint: str | None = None  # of a run folder: best, last or a step
     model: ModelSettings | None = None  # a public model, in place of a run
-    image_size: Side | None = None  # of a public model; unset: its published one
-    trust_code: bool = False  # import what the run names outside Tandem
-    engine: EngineName = "lightning"  # whichever engine trained the run
-    precision: Annotated[str, OneOf("auto", "float32", "float64")] = "auto"  # that of the weights
-    batch_size: Count = 64
-    data_dir: LocalPath = "data"
-    run_dir: LocalPath | None = None  # for this command's own output
+    # Of a public model, whose crop keeps its share; unset: its published one.
+    image_size: Side | None = None
+    # Import the model, operations or dataset that the run names outside Tandem.
+    trust_code: bool = False
+    # Whichever engine trained the run; public models need Lightning.
+    engine: EngineName = "lightning"
+    # auto: that of the weights.
+    precision: Annotated[str, OneOf("auto", "float32", "float64")] = "auto"
+    batch_size: Count = 64  # changes the speed, the memory and no more than the last digits
+    data_dir: LocalPath = "data"  # unless given, the run's
+    run_dir: LocalPath | None = None  # for this command's own files; unset: under `outputs/COMMAND`
     overwrite: bool = False  # replace files that it did not write, but never an input
     hardware: HardwareSettings = field(default_factory=HardwareSettings)
 
@@ -57,9 +69,17 @@ class InferenceSettings:
 
 @dataclass
 class OnDatasetSettings(InferenceSettings):
+    """`recipes.evaluate` and `recipes.examples`.
+
+    They take the run's dataset. `dataset.KEY=` changes one key of that, and `dataset=` chooses
+    another.
+    """
+
     # Without a `_target_`, it is the run's own.
     dataset: DatasetSettings = field(default_factory=lambda: DatasetSettings("", ""))
-    cache_dir: LocalPath | None = "outputs/cache"  # of the model's outputs; null keeps none
+    # Keeps the model's outputs while the weights, preprocessing, engine, data and code are the
+    # same. It may be deleted; null keeps none.
+    cache_dir: LocalPath | None = "outputs/cache"
 
     def fill_in(self, given: Collection[str]) -> None:
         InferenceSettings.check(self)

@@ -20,22 +20,28 @@ from framework.runs.weights import read_weights
 
 @dataclass
 class Seq2SeqSettings(TaskSettings):
+    """`task=seq2seq`."""
+
     shipped = "framework.engines.{engine}.tasks.seq2seq.Seq2Seq"
     scoring = ("beam_size", "alpha", "extra_length")
 
+    # Is spread over the other ids, and that target's entropy is subtracted, so the best loss is 0.
     label_smoothing: Annotated[float, Range(0, 0.5)] = 0.1
-    max_length: Annotated[int, Range(2, 8192)] = 256  # tokens; longer training pairs are dropped
-    buckets: Annotated[int, Range(1, 64)] = 12  # the most shapes that training batches have
-    prefix: str | None = None  # goes before each input; unset: that of init_from, if any
-    # For trained weights, a public model's or init_from's, these replace `optimizer.lr`, `epochs`
-    # and the optimiser's warm-up.
+    # In tokens; longer training pairs are dropped and counted, and evaluation cuts them.
+    max_length: Annotated[int, Range(2, 8192)] = 256
+    # Of lengths, with the bounds that need the least padding. XLA compiles the step once for each.
+    buckets: Annotated[int, Range(1, 64)] = 12
+    # Goes before each input, also in decoding and exports; unset: that of `init_from`.
+    prefix: str | None = None
+    # From trained weights, it replaces a preset's `optimizer.lr`: half of it for a whole T5, and a
+    # twentieth for another whole public model.
     tuning_lr: Positive | None = None
-    tuning_epochs: Positive | None = None
-    tuning_warmup: Share | None = None  # of the run
-    # How the evaluation split is decoded.
+    tuning_epochs: Positive | None = None  # likewise for `epochs`
+    tuning_warmup: Share | None = None  # likewise for the warm-up, as a share of the run
+    # Evaluation decodes the whole split on one device, so slice a large one.
     beam_size: BeamSize = 1
-    alpha: LengthPenalty = 0.6
-    extra_length: ExtraLength = 50
+    alpha: LengthPenalty = 0.6  # as `decode.alpha`
+    extra_length: ExtraLength = 50  # as `decode.extra_length`
 
     def search(self) -> SearchSettings:
         return SearchSettings(self.beam_size, self.alpha, self.extra_length)

@@ -27,10 +27,20 @@ PoolSize = Annotated[int, Range(0, 100_000)]
 
 @dataclass
 class AdversarialSettings(TaskSettings):
+    """Every image translator."""
+
+    # With r and f the logits of real and fake patches, the discriminator's and the generator's
+    # losses. lsgan: (r - 1)² + f², and (f - 1)². gan: softplus(-r) + softplus(f), and softplus(-f).
+    # hinge_v1: relu(1 - r) + relu(1 + f), and relu(1 - f). hinge_v2: the same, and -f. wgan: f - r
+    # without clipping, and -f.
     adversarial: Annotated[str, OneOf(*ADVERSARIAL_LOSSES)] = "lsgan"
+    # (‖gradient of the summed logits‖ - 1)², at a random point between a real image and its pooled
+    # fake (wgan-gp), or itself plus uniform noise of up to half the batch's deviation (dragan).
     penalty: Annotated[str, OneOf(*PENALTIES)] = "none"
-    penalty_weight: NonNegative = 10.0
-    pool_size: PoolSize = 0  # earlier fakes of each domain, which the discriminators also see
+    penalty_weight: NonNegative = 10.0  # of that
+    # Earlier fakes of each domain, for the global batch. Once it is full, half of the new ones
+    # trade places with a stored one.
+    pool_size: PoolSize = 0
     train_size: Side | None = None  # the most that either side of a training image has
 
     def check(self, settings: Settings) -> None:
@@ -52,23 +62,35 @@ class AdversarialSettings(TaskSettings):
 
 @dataclass
 class CycleGANSettings(AdversarialSettings):
+    """`task=cyclegan`."""
+
     shipped = "framework.engines.{engine}.tasks.cyclegan.CycleGAN"
 
     pool_size: PoolSize = 50
+    # Of both mean absolute errors of reconstruction. At 10 a generator keeps what it should remove,
+    # such as noise, for the way back.
     cycle_weight: NonNegative = 10.0
+    # Of the change that each generator makes to its own target domain. The official code has 5:
+    # published FIDs on horse2zebra are 62 with it, and 77 without.
     identity_weight: NonNegative = 0.0
 
 
 @dataclass
 class CUTSettings(AdversarialSettings):
+    """`task=cut`.
+
+    PatchNCE compares the image, the last two convolutions on the way down, and the first and the
+    middle block. One position is drawn from each of `patches` equal runs of a map.
+    """
+
     shipped = "framework.engines.{engine}.tasks.cut.CUT"
 
-    nce_weight: Positive = 1.0
+    nce_weight: Positive = 1.0  # of PatchNCE, beside the adversarial loss
     identity: bool = True  # PatchNCE also holds the translation of an image of B to that image
     flip_equivariance: bool = False  # half of the inputs are mirrored, and their features back
     patches: Annotated[int, Range(2, 16_384)] = 256  # of each feature map, at most
     projection: Count = 256  # the width of the heads
-    temperature: Positive = 0.07
+    temperature: Positive = 0.07  # of its softmax
 
     def check(self, settings: Settings) -> None:
         super().check(settings)
@@ -83,11 +105,15 @@ class CUTSettings(AdversarialSettings):
 
 @dataclass
 class Pix2PixSettings(AdversarialSettings):
+    """`task=pix2pix`."""
+
     shipped = "framework.engines.{engine}.tasks.pix2pix.Pix2Pix"
 
     adversarial: Annotated[str, OneOf(*ADVERSARIAL_LOSSES)] = "gan"
-    adversarial_weight: NonNegative = 1.0  # with 0, there is no discriminator
-    l1_weight: NonNegative = 100.0
+    # With 0 there is no discriminator, which is faster and has a higher PSNR, but blurs what the
+    # input does not decide.
+    adversarial_weight: NonNegative = 1.0
+    l1_weight: NonNegative = 100.0  # of the mean absolute error, with pixels from -1 to 1
 
     def check(self, settings: Settings) -> None:
         super().check(settings)
@@ -107,9 +133,13 @@ class Pix2PixSettings(AdversarialSettings):
 
 @dataclass
 class TranslationSettings(ImageSettings):
-    image_size: Side | None = None  # type: ignore[assignment]  # unset: the images' own, up to 256
+    """`recipes.cyclegan` and `recipes.pix2pix`."""
+
+    # unset: what three quarters of the images reach, up to 256, and nothing is resized. One that
+    # you give resizes them, unless you add `augmentation=native_crops`.
+    image_size: Side | None = None  # type: ignore[assignment]
     image_width: Side | None = None  # if set, image_size is the height
-    min_steps: Index = 0  # `epochs` give at least so many steps
+    min_steps: Index = 0  # a preset's `epochs` give at least so many steps
     model: TranslatorSettings = field(default_factory=TranslatorSettings)
 
     @property

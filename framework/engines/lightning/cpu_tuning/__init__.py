@@ -1,6 +1,6 @@
 """Faster forms of torch's operations for a CPU. On any other device, each calls torch's own.
 
-docs/performance.md has their gains. One that gains less than 10% of a step does not belong here.
+docs/results.md has their gains. One that gains less than 10% of a step does not belong here.
 """
 
 from functools import partial
