@@ -9,7 +9,7 @@ IN_PARALLEL := --numprocesses 2 --dist loadfile --no-loadscope-reorder
 CHOSEN := not exhaustive
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: run test test-all quick lint torch-tests tensorflow-tests test-tf219
+.PHONY: run test test-all quick lint docs torch-tests tensorflow-tests test-tf219
 
 run: $(VENV)/.installed
 	$(BIN)/python -m recipes.simclr $(ARGS)
@@ -18,7 +18,8 @@ test: $(VENV)/.installed-dev
 	@echo "Three parts follow. Each prints its output when it ends."
 	$(MAKE) --jobs 2 --output-sync --keep-going torch-tests lint tensorflow-tests
 
-test-all:
+test-all: $(VENV)/.installed-dev
+	$(INSTALL) '.[bench]' --no-compile
 	$(MAKE) test CHOSEN=
 
 # The engines do not share a process, so TensorFlow's own tests run apart from the rest.
@@ -40,6 +41,9 @@ lint: $(VENV)/.installed-dev
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+docs: $(VENV)/.installed
+	$(BIN)/python -m framework.cli.reference > docs/reference/settings.md
 
 $(BIN)/python:
 	$(PYTHON) -m venv $(VENV)

@@ -37,8 +37,6 @@ for name, folder in {
 os.environ["XDG_CACHE_HOME"] = tempfile.mkdtemp(prefix="tandem-tests-")
 atexit.register(shutil.rmtree, os.environ["XDG_CACHE_HOME"], ignore_errors=True)
 
-ROOT = Path(__file__).resolve().parents[1]
-
 
 def pytest_collection_modifyitems(items):
     """The files with whole runs go first, so that no process is left with one at the end."""
@@ -47,12 +45,17 @@ def pytest_collection_modifyitems(items):
 
 
 @pytest.fixture(scope="session")
-def shared_data():
-    """Real data, which is licensed for research only and so lies beside the checkout."""
-    folder = ROOT.parent / "shared" / "data"
-    if not folder.is_dir():
-        pytest.skip("needs the real data in ../shared/data")
-    return folder
+def real_photos(tmp_path_factory):
+    from tests.samples import write_photos
+
+    return write_photos(tmp_path_factory.mktemp("photos"))
+
+
+@pytest.fixture(scope="session")
+def every_format(tmp_path_factory):
+    from tests.samples import write_formats
+
+    return sorted(write_formats(tmp_path_factory.mktemp("formats")).iterdir())
 
 
 @pytest.fixture(autouse=True)

@@ -104,12 +104,14 @@ def _become(args, cwd, env, logs):
 
 
 if __name__ == "__main__":
-    from framework.engine_api.loading import load_engine, tune_garbage_collector
+    from framework.training.warm_worker import exit_without_teardown, import_all
 
-    tune_garbage_collector()
-    load_engine(sys.argv[1])
-    importlib.import_module(f"framework.engines.{sys.argv[1]}.runner")
-    for name in ("framework.cli.entrypoint", "matplotlib.figure", "sklearn.datasets"):
-        importlib.import_module(name)
+    importlib.import_module("framework.cli.entrypoint")
+    import_all(sys.argv[1])
     if asked := _serve():
-        _become(**asked)
+        try:
+            _become(**asked)
+        except SystemExit as ended:
+            if isinstance(ended.code, int):
+                exit_without_teardown(ended.code)
+            raise

@@ -157,8 +157,8 @@ def test_the_command_needs_no_engine(tmp_path):
     assert "Use one of classify" in commands.run("recipe=report", status=2, **options).stderr
 
 
-def test_most_near_copies_of_real_photos_are_found_and_nothing_else(shared_data, tmp_path):
-    paths = sorted(path for path in (shared_data / "photos").rglob("*") if path.suffix == ".jpg")
+def test_most_near_copies_of_real_photos_are_found_and_nothing_else(real_photos, tmp_path):
+    paths = sorted(real_photos.rglob("*.jpg"))
     for number, path in enumerate(paths):
         (tmp_path / f"{number:03d}a.jpg").symlink_to(path)
         with Image.open(path) as image:
@@ -166,8 +166,7 @@ def test_most_near_copies_of_real_photos_are_found_and_nothing_else(shared_data,
             half.save(tmp_path / f"{number:03d}b.jpg", quality=60)
     groups = group_copies(inspect("all", image_files(tmp_path), threads=1).facts).alike
     originals, copies = groups[0::2], groups[1::2]
-    assert len(set(originals)) == len(set(copies)) == len(paths) == 150
-    print("found", (originals == copies).sum())
+    assert len(set(originals)) == len(set(copies)) == len(paths) == 40
     assert (originals == copies).mean() > 0.95
 
 

@@ -14,7 +14,7 @@ from framework.data.feed import Feed
 from framework.data.loader import host_batches
 from framework.errors import UserError
 from tests.augment.reference import NORMALIZE, Pictures, op, picture
-from tests.conftest import ROOT
+from tests.launching import ROOT
 
 FOLDER = ROOT / "conf" / "augmentation"
 OWN = {"_target_": "numpy.flipud"}

@@ -12,7 +12,7 @@ from framework.data.feed import Feed
 from framework.data.loader import host_batches
 from framework.rng.namespace import NUMPY
 from tests.augment.reference import CASES, SIMCLR, Pictures, assert_conforms, op, picture
-from tests.conftest import ROOT
+from tests.launching import ROOT
 
 
 @pytest.mark.parametrize("case", CASES, ids=str)

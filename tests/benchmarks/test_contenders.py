@@ -13,7 +13,7 @@ from benchmarks import decoding, gpu, races, work
 from benchmarks.loaders import ours, torch_peers
 from benchmarks.steps import bare_torch
 
-pytestmark = pytest.mark.slow
+pytestmark = [pytest.mark.slow, pytest.mark.exhaustive]
 
 NEED_TENSORFLOW = ("graph", races.ORIGINAL)
 

@@ -15,7 +15,7 @@ from torchmetrics.image.kid import poly_mmd
 import framework
 from framework.commands.evaluate import evaluate
 from framework.commands.predict import predict
-from framework.data.images import EXTENSIONS, decode_image
+from framework.data.images import decode_image
 from framework.errors import UserError
 from framework.runs.weights import read_weights
 from framework.workloads.translation import scores as distances
@@ -83,17 +83,15 @@ def test_names_sizes_and_depths_are_kept(runs, tmp_path):
     np.testing.assert_allclose(pixels(out / "é/deep.png"), expected, atol=0.6)
 
 
-def test_every_valid_format(runs, tmp_path, shared_data):
-    chosen = [*shared_data.glob("formats/pillow/*"), *shared_data.glob("formats/pngsuite/basn*")]
-    chosen.append(shared_data / "formats/exif/Landscape_6.jpg")
+def test_every_valid_format(runs, tmp_path, every_format):
     (tmp_path / "in").mkdir()
-    copies = [shutil.copy(path, tmp_path / "in") for path in chosen if path.suffix in EXTENSIONS]
+    copies = [shutil.copy(path, tmp_path / "in") for path in every_format]
     out = translated(runs / "same", tmp_path / "in", tmp_path / "out")
     assert len(copies) > 30
     # Now in colour, of which Pillow would read only 8 bits.
-    (deep := tmp_path / "in/16_bit_binary.pgm").rename(tmp_path / deep.name)
-    written = (out / deep.name).read_bytes().removeprefix(b"P6\n20 100\n65535\n")
-    gap = np.frombuffer(written, ">u2").reshape(100, 20, 3) - pixels(tmp_path / deep.name) * 0.99
+    (deep := tmp_path / "in/deep grey.pgm").rename(tmp_path / deep.name)
+    written = (out / deep.name).read_bytes().removeprefix(b"P6\n37 30\n65535\n")
+    gap = np.frombuffer(written, ">u2").reshape(30, 37, 3) - pixels(tmp_path / deep.name) * 0.99
     np.testing.assert_allclose(gap, 0.005 * 65535, atol=0.6)
     for path in (tmp_path / "in").iterdir():
         assert_unchanged(path, out / path.name)
@@ -245,7 +243,7 @@ def test_inception_is_the_default_and_says_where_its_weights_go(runs, tmp_path, 
     record = evaluated(runs / "grey", tmp_path, "dataset.limit=2")
     extractor = record["details"]["extractor"]
     assert (extractor["name"], extractor["features"]) == ("inception-v3-compat", 2048)
-    assert record["metrics"]["eval/fid_b2a"] >= 0
+    assert {"eval/fid_b2a", "eval/kid_b2a_change"} <= record["metrics"].keys()
 
 
 @pytest.mark.parametrize(

@@ -5,7 +5,7 @@ from omegaconf import OmegaConf
 
 from framework.config.tracker import TrackerSettings, check_tracker
 from framework.errors import UserError
-from tests.conftest import ROOT
+from tests.launching import ROOT
 
 OWN = "tests.training.trackers.test_own.Lines"
 

@@ -242,9 +242,9 @@ def test_a_huge_file_is_refused_unread(tmp_path):
 
 
 @pytest.mark.filterwarnings("error")
-def test_real_files_of_every_format_agree_with_pillow(shared_data):
-    files = [*(shared_data / "formats").rglob("*.*"), *(shared_data / "photos").glob("*/*")]
-    assert len(files) > 300
+def test_real_files_of_every_format_agree_with_pillow(every_format, real_photos):
+    files = [*every_format, *real_photos.glob("*/*")]
+    assert len(files) > 80
     for file in files:
         data = file.read_bytes()
         pixels = decode_image(data, file.name, FORMER)
@@ -262,8 +262,6 @@ def test_real_files_of_every_format_agree_with_pillow(shared_data):
         today = decode_image(data, file.name, PixelReading((0, 65535), ground="white"))
         if not image.has_transparency_data:
             np.testing.assert_array_equal(today, pixels, str(file), strict=True)
-        elif file.name not in ("tbbn0g04.png", "tbbn2c16.png", "tbgn2c16.png", "tbwn0g16.png"):
+        else:
             gap = today / (np.iinfo(today.dtype).max / 255) - by_pillow(data, "white")
             assert np.abs(gap).max() < 2, file
-        else:  # Pillow misses the transparent colour of these, which fills their corners
-            assert (today[0, 0] == np.iinfo(today.dtype).max).all(), file

@@ -120,7 +120,7 @@ class Own:
 def test_any_source_packs_and_its_slices_find_their_images(kind, tmp_path, request):
     overrides = ["dataset=digits"] + [f"dataset._target_={__name__}.Own"] * (kind == "own")
     if kind == "tfds":
-        shards = build_tfds(request.getfixturevalue("shared_data") / "photos", tmp_path)
+        shards = build_tfds(request.getfixturevalue("real_photos"), tmp_path)
         overrides = ["dataset=tfds", "dataset.name=photos", f"dataset.path={shards}"]
     settings = framework.compose("pack", [*overrides, "short_side=null", f"data_dir={tmp_path}"])
     path = pack(replace(settings, run_dir=str(tmp_path / "out")))

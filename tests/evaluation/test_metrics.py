@@ -3,7 +3,7 @@ import re
 import pytest
 
 from framework.evaluation.metrics import Metric, describe, direction_of, headline_metrics
-from tests.conftest import ROOT
+from tests.launching import ROOT
 
 LOWER = """train/loss train/contrast_loss train/contrast_entropy train/probe_loss train/weight_decay
 train/discriminator_loss train/adversarial_a2b train/adversarial_b2a train/cycle_a train/cycle_b

@@ -97,8 +97,12 @@ def test_steps_follow_the_method(tmp_path):
 @pytest.mark.parametrize("precision", ["bfloat16", "float16"])
 def test_half_precision_without_a_pool(tmp_path, precision):
     chosen = ("task.pool_size=0", "task.penalty=dragan", "model.norm=layer", "steps=2")
-    metrics = result(trained(tmp_path, *TINY, *chosen, f"precision={precision}"))["metrics"]
-    assert 0 < metrics["eval/error_a2b"] < 1
+    metrics, full = (
+        result(trained(tmp_path / each, *TINY, *chosen, f"precision={each}"))["metrics"]
+        for each in (precision, "float32")
+    )
+    for key in ("train/loss", "train/discriminator_loss", "eval/error_a2b"):
+        assert metrics[key] == pytest.approx(full[key], rel=0.03) and metrics[key] != full[key]
     assert "train/identity_a" not in metrics
 
 

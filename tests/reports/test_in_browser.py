@@ -1,14 +1,17 @@
 """The pages as Chromium shows them."""
 
+import shutil
+from types import SimpleNamespace
+
 import numpy as np
 import pytest
+from playwright.sync_api import sync_playwright
 
 from framework.commands.report import report
 from framework.commands.settings import ReportSettings
 from framework.evaluation.figures import Picture, Table
 from framework.reports.run_page import write_report
 from tests.audit.checks import Checked, save, scene
-from tests.browser import chromium
 from tests.reports.comparison.folders import make_run
 
 pytestmark = pytest.mark.slow
@@ -16,9 +19,27 @@ HOSTILE = "\"'><img src=x onerror=alert(1)><script>alert(2)<script> #?%é"
 
 
 @pytest.fixture(scope="module")
-def tab():
-    with chromium() as opened:
-        yield opened
+def browser():
+    if not (program := shutil.which("chromium") or shutil.which("chromium-browser")):
+        pytest.skip("needs Chromium")
+    quiet = ["--disable-quic", "--host-resolver-rules=MAP * ~NOTFOUND"]
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=program, args=quiet)
+
+
+@pytest.fixture
+def tab(browser):
+    with browser.new_page(viewport={"width": 400, "height": 800}) as page:
+        yield page
+
+
+@pytest.fixture
+def seen(tab):
+    seen = SimpleNamespace(complaints=[], requests=[])
+    for event in ("console", "pageerror", "dialog"):
+        tab.on(event, lambda complaint: seen.complaints.append(complaint))
+    tab.on("request", lambda request: seen.requests.append(request.url))
+    return seen
 
 
 @pytest.fixture(scope="module")
@@ -53,16 +74,15 @@ def pages(tmp_path_factory):
 
 
 @pytest.mark.parametrize("kind", ["run", "comparison", "check"])
-def test_a_page_is_quiet_offline_and_shows_text_as_text(tab, pages, kind):
-    tab.resize(400, 800)
-    tab.open(pages[kind])
+def test_a_page_is_quiet_offline_and_shows_text_as_text(tab, seen, pages, kind):
+    tab.goto(pages[kind].as_uri())
     assert HOSTILE in tab.evaluate("[...document.querySelectorAll('td')].map(x => x.innerText)")
     assert tab.evaluate("[...document.images].every(image => image.naturalWidth)")
     assert tab.evaluate("document.documentElement.scrollWidth") <= 400
-    assert tab.complaints == [] and tab.requests == [pages[kind].as_uri()]
+    assert seen.complaints == [] and seen.requests == [pages[kind].as_uri()]
 
 
-def test_the_table_sorts_by_value_and_hides_curves(tab, pages):
+def test_the_table_sorts_by_value_and_hides_curves(tab, seen, pages):
     def rates_after_clicking(heading):
         return tab.evaluate(
             f"""[...document.querySelectorAll('th button')]
@@ -70,7 +90,7 @@ def test_the_table_sorts_by_value_and_hides_curves(tab, pages):
             [...document.querySelectorAll('tr[data-row]')].map(row => row.cells[2].innerText)"""
         )
 
-    tab.open(pages["comparison"])
+    tab.goto(pages["comparison"].as_uri())
     assert rates_after_clicking("optimizer.lr") == ["0.5", "2", "10", HOSTILE]
     assert rates_after_clicking("eval/knn_top1") == ["10", "0.5", "2", HOSTILE]
     assert rates_after_clicking("eval/knn_top1") == ["2", "0.5", "10", HOSTILE]
@@ -81,4 +101,4 @@ def test_the_table_sorts_by_value_and_hides_curves(tab, pages):
     tab.evaluate("document.querySelector('tr input').click()")
     assert sorted(tab.evaluate(f"{shown}.map(g => g.dataset.row)")) == ["1", "2", "3"]
     assert tab.evaluate("document.querySelector('a').href") == pages["run"].as_uri()
-    assert tab.complaints == []
+    assert seen.complaints == []

@@ -12,7 +12,7 @@ from PIL import Image
 
 from framework.evaluation.figures import Picture, Table
 from framework.reports.run_page import write_report
-from tests.conftest import ROOT
+from tests.launching import ROOT
 from tests.reports.charts import charts_in
 
 pytestmark = pytest.mark.filterwarnings("error")

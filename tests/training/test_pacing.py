@@ -14,7 +14,9 @@ from framework.training import pacing
 def test_a_call_stays_within_seconds(monkeypatch, name, step_seconds, expected):
     clock, lengths = SimpleNamespace(now=0.0), []
     monkeypatch.setattr(pacing, "monotonic", lambda: clock.now)
-    call = pacing.CallLength(HardwareSettings(name, steps_per_call=100), SimpleNamespace(rank=Rank()))
+    call = pacing.CallLength(
+        HardwareSettings(name, steps_per_call=100), SimpleNamespace(rank=Rank())
+    )
     for overhead in (60, 0, 0, 0):  # the first call compiles
         call.begin()
         lengths.append(call.steps)

@@ -8,7 +8,7 @@ import pytest
 
 from framework.training import progress
 from framework.training.progress import Progress, last_speed
-from tests.conftest import ROOT
+from tests.launching import ROOT
 
 
 @pytest.fixture

@@ -309,8 +309,12 @@ def test_bfloat16_starts_from_about_the_same_loss(train):
         assert half[key] == pytest.approx(full[key], rel=0.02) and half[key] != full[key]
 
 
-def test_debug_shrinks_a_real_experiment(shared_data):
-    data = ["experiment=seq2seq_multi30k_cpu", f"dataset.path={shared_data / 'multi30k'}"]
+def test_debug_shrinks_a_real_experiment(tmp_path):
+    for split in ("train", "val"):
+        for language, word in (("en", "dogs"), ("de", "Hunde")):
+            lines = (f"{split} {count} {word}\n" for count in range(50))
+            (tmp_path / f"{split}.{language}").write_text("".join(lines))
+    data = ["experiment=seq2seq_multi30k_cpu", f"dataset.path={tmp_path}"]
     done = framework.run(framework.compose("seq2seq", [*data, "hardware=cpu", "debug=true"]))
     assert (done.status, done.step, done.metrics["eval/count"]) == ("finished", 2, 32)
 

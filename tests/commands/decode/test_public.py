@@ -1,7 +1,5 @@
 """Hugging Face models behind our search, against `transformers.generate`."""
 
-import gzip
-
 import pytest
 import torch
 
@@ -32,13 +30,14 @@ def ours_and_generated(sentences, folder):
 
 
 @pytest.mark.filterwarnings("error::FutureWarning")
-def test_greedy_t5_equals_generate(shared_data, tmp_path):
+def test_greedy_t5_equals_generate(tmp_path):
     try:
         transformers.AutoConfig.from_pretrained(T5, local_files_only=True)
     except OSError:
         pytest.skip(f"needs {T5} in Hugging Face's cache")
-    text = gzip.decompress((shared_data / "multi30k/val.en.gz").read_bytes()).decode()
-    ours, theirs = ours_and_generated(text.splitlines()[:8], tmp_path)
+    doers = "A dog", "The tall woman in a red coat", "Nobody", "An old man with a stick"
+    deeds = "runs.", "is waiting for the train at the station."
+    ours, theirs = ours_and_generated([f"{x} {y}" for x in doers for y in deeds], tmp_path)
     assert ours == theirs and len(set(ours)) == 8
 
 

@@ -71,9 +71,11 @@ def check(splits, root):
     assert len(splits.train.classes) == 1000 and splits.eval[0].image.shape[2] == 3
 
 
-def test_the_synsets_are_in_label_order(shared_data):
-    lines = (shared_data / "imagenet_synsets.txt").read_text().splitlines()
-    assert list(synsets()) == [line[:9] for line in lines]
+@pytest.mark.slow
+def test_the_synsets_are_in_label_order():
+    from timm.data import ImageNetInfo
+
+    assert list(synsets()) == ImageNetInfo().label_names()
 
 
 def test_class_folders_keep_their_labels_when_others_are_absent(tmp_path):

@@ -65,9 +65,13 @@ def test_classes_pixels_and_digests_are_the_folders_and_moving_changes_nothing(f
     assert ours.train.fingerprint == moved.train.fingerprint == resharded.train.fingerprint
 
 
-def test_the_flowers_are_the_same_in_each_form(opener, shared_data, tmp_path):
-    ours = opener(*read_folder(shared_data / "flowers"))
-    folder = open_set("folder", tmp_path, shared_data / "flowers")
+def test_real_photos_are_the_same_in_each_form(opener, real_photos, tmp_path):
+    for split, others in (("train", "*_0.jpg"), ("val", "*_[1-4].jpg")):
+        shutil.copytree(
+            real_photos, tmp_path / "set" / split, ignore=shutil.ignore_patterns(others)
+        )
+    ours = opener(*read_folder(tmp_path / "set"))
+    folder = open_set("folder", tmp_path, tmp_path / "set")
     assert ours.train.classes == folder.train.classes
     assert content(ours.train) == content(folder.train)
     assert content(ours.eval) == content(folder.eval)

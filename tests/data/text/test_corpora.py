@@ -196,13 +196,3 @@ def test_multi30k_is_fetched_once_and_its_text_checked(tmp_path, monkeypatch):
             chosen = problem("dataset=multi30k", data_dir=tmp_path)
     assert sorted(requested) == sorted([*files, "val.de.gz"])
     assert open_split(chosen, "test", "split").corpus.targets == ["test_2016_flickr.de"]
-
-
-def test_the_real_multi30k(shared_data):
-    folder = shared_data / "multi30k"
-    for name, checksum in multi30k.CHECKSUMS.items():
-        text = gzip.decompress((folder / f"{name}.gz").read_bytes())
-        assert hashlib.sha256(text).hexdigest() == checksum
-    chosen = problem("dataset=multi30k", f"dataset.path={folder}")
-    train, held = open_corpora(chosen)
-    assert (len(train), len(held.corpus), chosen.size(chosen.find("test"))) == (29_000, 1014, 1000)

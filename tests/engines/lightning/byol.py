@@ -1,4 +1,4 @@
-"""BYOL (Grill et al., 2020), with only what docs/extending.md describes."""
+"""BYOL (Grill et al., 2020), with only what docs/api.md describes."""
 
 import copy
 import math

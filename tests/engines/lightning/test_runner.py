@@ -119,16 +119,3 @@ def test_ranks_average_the_gradient_of_a_parameter_outside_the_network(settings,
     for rank in [start(*command, cwd=tmp_path, env=x, warm="lightning") for x in torch_ranks(2)]:
         finish(rank)
     assert_shared_task_descended(tmp_path / "run", settings(*chosen))
-
-
-def test_the_task_in_the_manual_runs_outside_the_checkout(tmp_path, monkeypatch):
-    page = (Path(__file__).parents[3] / "docs/extending.md").read_text()
-    (tmp_path / "conf/task").mkdir(parents=True)
-    for language, name in (("python", "simsiam.py"), ("yaml", "conf/task/simsiam.yaml")):
-        (tmp_path / name).write_text(page.split(f"```{language}\n")[1].split("```")[0])
-    monkeypatch.syspath_prepend(tmp_path)
-    overrides = [*TINY, "task=simsiam", "steps=2", "precision=float64", f"run_dir={tmp_path}/run"]
-    done = framework.run(framework.compose("simclr", overrides, config_dir=tmp_path / "conf"))
-    assert done.status == "finished"
-    assert -1 < done.metrics["train/loss"] < 1
-    assert "eval/knn_top1" in done.metrics

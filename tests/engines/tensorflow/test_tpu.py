@@ -13,7 +13,7 @@ from framework.engines.tensorflow.runner import Runner
 from framework.machine.cluster import Rank
 from framework.training.hardware import place
 from framework.training.job import prepare
-from tests.launching import TINY, series
+from tests.launching import series
 from tests.recipes.cases.simclr import CASE as SIMCLR
 from tests.recipes.method_cases import with_methods
 from tests.tfds_fixtures import VERSION, prepare_photos
@@ -38,9 +38,9 @@ def stand_in(monkeypatch):
 
 
 @pytest.fixture(scope="module")
-def shards(shared_data, tmp_path_factory):
+def shards(real_photos, tmp_path_factory):
     target = tmp_path_factory.mktemp("tfds")
-    prepare_photos(shared_data / "photos", target, "tfrecord", 4, "photos")
+    prepare_photos(real_photos, target, "tfrecord", 4, "photos")
     return target / "photos" / VERSION
 
 
@@ -62,7 +62,7 @@ def test_a_pod_streams_imagenet_shards_in_bfloat16(stand_in, shards, tmp_path):
     sizes = ["batch_size=8", "image_size=24", "model.depth=10", "model.width=0.0625", "steps=3"]
     data = ["dataset=imagenet", f"dataset.path={shards}", f"data_dir={tmp_path}"]
     done = framework.run(framework.compose("simclr", [*POD, *data, *sizes, f"run_dir={tmp_path}"]))
-    assert (done.status, done.metrics["eval/count"]) == ("finished", 30)
+    assert (done.status, done.metrics["eval/count"]) == ("finished", 8)
     config = (tmp_path / "config.yaml").read_text()
     assert all(line in config for line in ("streaming: true", "name: graph", "bfloat16"))
 
@@ -116,15 +116,7 @@ def test_the_whole_step_compiles_once_under_xla_with_static_shapes(case, precisi
     step = runner._step._list_all_concrete_functions()[0].graph.get_operations()
     assert any("gradient_tape" in op.name for op in step)  # gradient and update are inside
     assert any(op.type == "AssignVariableOp" for op in step)
-    assert np.isfinite(calls.losses).all()
+    plain = replace(settings, precision="float32", run_dir=str(tmp_path))
     if precision == "float32":
-        plain = series(framework.run(replace(settings, run_dir=str(tmp_path))).folder)
-        assert calls.losses[0] == pytest.approx(plain[1], abs=1e-5)
-
-
-def test_dropout_differs_between_cores_and_steps(stand_in, tmp_path):
-    overrides = [*TINY[1:], *POD, "precision=float32", "steps=3", "dataset.eval_split=none"]
-    overrides += ["model._target_=tests.engines.tensorflow.dropping.Dropping"]
-    overrides += ["task._target_=tests.engines.tensorflow.dropping.Masks", f"run_dir={tmp_path}"]
-    framework.run(framework.compose("simclr", overrides))
-    assert len({*series(tmp_path).values(), *series(tmp_path, "train/second").values()}) == 6
+        assert calls.losses[0] == pytest.approx(series(framework.run(plain).folder)[1], abs=1e-5)
+    assert np.isfinite(calls.losses).all() and len(set(calls.losses)) == 6

@@ -15,8 +15,8 @@ from framework.config.tracker import TrackerSettings
 from framework.evaluation.figures import Picture
 from framework.training.trackers import RunInfo
 from framework.training.trackers.tracker import Tracker
-from tests.conftest import ROOT
 from tests.http_server import LoopbackServer, QuietHandler, listening
+from tests.launching import ROOT
 from tests.wandb_files import read_run
 
 pytestmark = pytest.mark.slow

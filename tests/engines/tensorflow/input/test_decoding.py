@@ -115,8 +115,8 @@ def test_odd_files_are_rendered_as_on_the_host(form, tmp_path):
     assert (errors > TOLERANCE).sum() <= len(cmyk_jpegs())
 
 
-def test_real_files_give_the_host_loaders_picture_or_are_refused(shared_data):
-    paths = [path for path in (shared_data / "formats").glob("*/*") if path.suffix]
+def test_real_files_give_the_host_loaders_picture_or_are_refused(every_format):
+    paths = every_format
     refused = set()
     for path in paths:
         try:
@@ -125,7 +125,7 @@ def test_real_files_give_the_host_loaders_picture_or_are_refused(shared_data):
         except tf.errors.InvalidArgumentError:
             refused.add(path.name)
     others = {path.name for path in paths if path.suffix not in (".jpg", ".png")}
-    assert len(paths) - len(refused) > 150
+    assert len(paths) - len(refused) > 25
     assert refused == others
     for path in paths:
         with pytest.raises(UserError, match=path.name) if path.name in refused else nullcontext():

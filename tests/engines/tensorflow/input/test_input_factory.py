@@ -16,7 +16,6 @@ from framework.engines.tensorflow.input.errors import each_row
 from framework.engines.tensorflow.input_factory import explain, make_input_fn
 from framework.errors import UserError
 from tests.augment.reference import NORMALIZE, SIMCLR, assert_conforms, op, picture
-from tests.conftest import ROOT
 from tests.engines.tensorflow.inputs import (
     column,
     complaint,
@@ -25,6 +24,7 @@ from tests.engines.tensorflow.inputs import (
     small_pictures,
     write_pngs,
 )
+from tests.launching import ROOT
 
 CROP = build_policy([op("PixelCrop", min_side=2, max_side=5), NORMALIZE], image_size=4, views=2)
 PLAIN = build_policy([NORMALIZE], image_size=4, views=None)

@@ -18,9 +18,9 @@ from framework.data.sources.tfds import RecordSource
 from framework.engines.tensorflow.input import streaming
 from framework.errors import UserError
 from tests.augment.reference import TOLERANCE, assert_conforms, expected_batch, op, picture
-from tests.conftest import ROOT
 from tests.engines.tensorflow.inputs import column, complaint, dataset, load, open_records
 from tests.engines.tensorflow.remote_host import feeds
+from tests.launching import ROOT
 from tests.tfds_fixtures import VERSION, offline_tfds, prepare, prepare_photos
 
 PLAIN = build_policy([], image_size=4, views=None)
@@ -59,8 +59,8 @@ def assert_true_ids(batches, source):
     assert column(batches, "label")[real].tolist() == labels
 
 
-def test_real_photos_by_offset(shared_data, tmp_path):
-    prepare_photos(shared_data / "photos", tmp_path, "tfrecord", 3, "photos")
+def test_real_photos_by_offset(real_photos, tmp_path):
+    prepare_photos(real_photos, tmp_path, "tfrecord", 3, "photos")
     source = open_records(tmp_path / "photos" / VERSION, "train[10%:]")
     feed = Feed(source, build_policy([op("SimclrCrop")], image_size=64, views=2), 8, stop=2)
     assert_conforms(load(feed), feed)
