@@ -107,7 +107,7 @@ class ZoomCrop(Resize):
 
 @dataclass(frozen=True, kw_only=True)
 class SimclrCrop(RandomShape, Resize):
-    """SimCLR's crop: uniform in aspect and in height. After 100 failed attempts, the whole image."""
+    """SimCLR's crop: uniform in aspect and in height. After 100 failures, the whole image."""
 
     min_area: PositiveShare = 0.1
 

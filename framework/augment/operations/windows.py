@@ -14,7 +14,7 @@ from framework.rng.namespace import Array, ArrayNamespace
 
 @dataclass(frozen=True, kw_only=True)
 class PadCrop(Resize):
-    """Shift by up to `padding` pixels along each axis, as if cropped from an image padded in black."""
+    """Shift by up to `padding` pixels along each axis, as if cropped after padding in black."""
 
     padding: Pixels = 4
     mode: Annotated[str, OneOf("zeros", "reflect")] = "zeros"  # reflect does not repeat the edge

@@ -92,7 +92,8 @@ def check_gpu(device: torch.device) -> None:
         raise UserError(
             f"The GPU {torch.cuda.get_device_name(device)} has compute capability {major}.{minor}, "
             f"and torch {torch.__version__} needs {oldest / 10} or later.\n"
-            "Install a build of torch for an earlier CUDA (docs/guides/cluster.md), or use hardware=cpu."
+            "Install a build of torch for an earlier CUDA (docs/guides/cluster.md),\n"
+            "or use hardware=cpu."
         )
 
 
