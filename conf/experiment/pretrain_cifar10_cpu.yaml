@@ -9,3 +9,5 @@ defaults:
 eval_every: 0
 task:
   knn_bank: 20000
+hardware:
+  channels_last: true # also beside a teacher

@@ -111,7 +111,7 @@ def _table(schema: Any, prefix: str, inherited: bool = False) -> str:
 
 def _sentence(comment: str, values: str) -> str:
     """Capitalise a comment, unless it begins with a value or a name."""
-    first = re.match(r"[a-z]+(?=[ ']|$)", comment)
+    first = re.match(r"[a-z]+(?= |, |$)", comment)
     is_word = first and f"`{first[0]}`" not in f"{values} `true` `false` `null`"
     return (comment[0].upper() + comment[1:] if is_word else comment).removesuffix(".")
 

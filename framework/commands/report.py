@@ -134,12 +134,11 @@ def _check_names(settings: ReportSettings, runs: list[Run]) -> None:
     known = {*REPEATS, *(key for run in runs for key in run.settings)}
     for key in settings.over:
         _check_known("over", key, known, "setting")
-    for key in (key for entry in settings.names for key in RowName.parse(entry).wanted):
-        _check_known("names", key, known, "setting")
-    if settings.columns:
-        _check_known("columns", setting_key(settings.columns), known, "setting")
-        wanted = "a setting that is not averaged `over`"
-        require(settings.columns not in settings.over, "columns", settings.columns, wanted)
+    named = [("names", key) for entry in settings.names for key in RowName.parse(entry).wanted]
+    for setting, key in [*named, ("columns", setting_key(settings.columns or ""))]:
+        if key:
+            _check_known(setting, key, known, "setting")
+            require(key not in settings.over, setting, key, "a setting that is not averaged `over`")
     if any(run.status == "finished" for run in runs):  # else the scores may be still to come
         known = {key for run in runs for key in run.metrics}
         for setting, keys in (("metric", [settings.metric]), ("also", settings.also or [])):

@@ -69,7 +69,7 @@ class ReportSettings:
     # ranks scores of the test split.
     metric: str | None = None
     direction: Direction = "auto"  # auto: the metric's own
-    also: list[str] | None = None  # further metrics to show; unset: the next two
+    also: list[str] | None = None  # further metrics; unset: its `test/` twin, and the next two
     # The settings to average over; `[]` gives a row for each run.
     over: list[str] = field(default_factory=lambda: ["seed", "dataset.fold"])
     # For rows, in order, each as `'NAME: KEY=VALUE KEY=VALUE'`. The end of a path will do, and a

@@ -170,11 +170,13 @@ class Settings:
     stop_after: Index | None = None  # pause once this many steps of the run are done
     init_from: LocalPath | None = None  # a run of either engine, or a weights file, to start from
     checkpoint: str | None = None  # of init_from: best, last or a step; unset: the run's weights
-    checkpoint_every: Count | None = None  # unset: an epoch, but at least 100 steps
+    # Unset: an epoch, but at least 100 steps; in seq2seq, about a fortieth of the run at most.
+    checkpoint_every: Count | None = None
     keep_checkpoints: Count = 5  # besides the best ones that they refer to
     # Steps between rows of training metrics; the first and the last are always logged.
     log_every: Count = 10
-    # Steps between evaluations; unset: for a tenth of the run's cost; 0: at the end only.
+    # Steps between evaluations; unset: for at most a tenth of the run's cost, but none on a test
+    # split; 0: at the end only.
     eval_every: Index | None = None
     # A metric, or auto for the headline; its best evaluation gives the run's weights.
     keep_best: str | None = None

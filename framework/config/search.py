@@ -16,7 +16,7 @@ _Int32 = Annotated[int, Range(1, 2**31 - 1)]
 class SearchSettings:
     """The search of `recipes.decode`."""
 
-    beam_size: BeamSize = 4  # 1 is greedy; with a temperature, the number of samples
+    beam_size: BeamSize = 4  # 1 is greedy; with a temperature, the number of samples, by default 1
     # A beam's score is its log-probability over `((5 + tokens) / 6) ^ alpha`; a greedy or sampled
     # output's is not divided.
     alpha: LengthPenalty = 0.6

@@ -11,6 +11,7 @@ from framework.errors import UserError
 from framework.machine.cluster import Rank, node_rank
 from framework.machine.nvidia import gpu_generations
 from framework.machine.tpu import has_local_tpu, set_tpu_variables
+from framework.targets import for_any_engine
 
 _STEPS_PER_CALL = {"cpu": 10, "gpu": 10, "tpu": 100}
 _FIRST_WITH_BFLOAT16 = 8
@@ -54,16 +55,19 @@ def place(settings: Settings, rank: Rank | None) -> Settings:
 
 
 def _is_ours(settings: Settings) -> bool:
-    """Tell whether Tandem's task trains Tandem's ResNet.
+    """Tell whether Tandem's code alone trains Tandem's ResNet.
 
-    Channels-last is faster on a CPU too, but torch's own BatchNorm then sums with less accuracy.
+    Channels-last is faster on a CPU too, but torch's own BatchNorm then sums with less accuracy,
+    and other code may take contiguous tensors for granted.
     """
-    targets = settings.model._target_, settings.task._target_
-    ours = ModelSettings._target_, settings.task.shipped
-    return all(
-        target in (own, own.format(engine=settings.engine))
-        for target, own in zip(targets, ours, strict=True)
+    task, model = settings.task, settings.model
+    others = (
+        settings.optimizer._target_,
+        settings.lightning.callbacks,
+        getattr(task, "teacher", None),
     )
+    named = for_any_engine(model._target_), for_any_engine(task._target_)
+    return named == (ModelSettings._target_, task.shipped) and not any(others)
 
 
 def _counts(settings: Settings, rank: Rank | None, gpus: int) -> tuple[int, int]:

@@ -3,7 +3,6 @@
 import atexit
 import gc
 import importlib
-import io
 import os
 import sys
 import threading
@@ -41,11 +40,10 @@ def exit_without_teardown(status: int = 0) -> None:
     for thread in threading.enumerate():
         if not thread.daemon and thread is not threading.current_thread():
             return  # Python knows how to end those
-    opened = [each for each in gc.get_objects() if issubclass(type(each), io.IOBase)]
     atexit._run_exitfuncs()
-    for file in (*opened, sys.stdout, sys.stderr):
+    for stream in (sys.stdout, sys.stderr):
         with suppress(OSError, ValueError):
-            file.flush()
+            stream.flush()
     os._exit(status)
 
 
@@ -53,4 +51,5 @@ if __name__ == "__main__":
     order = serve(lambda: import_all(sys.argv[1]))
     np.random.seed()  # or unseeded draws would repeat in every job
     worker.main(Path(order))
-    exit_without_teardown()
+    if not code.own(code.imported()):  # which may have left a file open
+        exit_without_teardown()

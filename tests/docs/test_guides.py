@@ -95,7 +95,7 @@ def test_sweep(tmp_path):
     fewer = {"seed=0,1,2": "seed=0", "hydra.sweeper.n_trials=4": "hydra.sweeper.n_trials=1"}
     shortened = "steps=1", "batch_size=8", "dataset.limit=200"
     printed = follow(GUIDES / "sweep.md", tmp_path, shortened, fewer)
-    assert re.search(r"Besides what was swept.*augmentation\.eval", printed)
+    assert printed.count("== The sweep ==") == 3
     assert re.search(r"From scratch.*\n SimCLR ", (tmp_path / "paper/table.tex").read_text())
     assert len(list(tmp_path.glob("outputs/classify/*/wandb/offline-run-*"))) == 1
 
@@ -103,7 +103,7 @@ def test_sweep(tmp_path):
 def test_cluster(tmp_path):
     briefly = {"recipes.selftest": "recipes.selftest\nchecks=[seq2seq]"}
     printed = follow(GUIDES / "cluster.md", tmp_path, (), briefly)
-    assert "| ok" in printed and printed.count("batch_size: 4096") == 3
+    assert "| ok" in printed and printed.count("recipe: simclr") == 3
 
 
 def test_add_a_method(tmp_path):

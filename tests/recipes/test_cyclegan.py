@@ -97,13 +97,14 @@ def test_steps_follow_the_method(tmp_path):
 @pytest.mark.parametrize("precision", ["bfloat16", "float16"])
 def test_half_precision_without_a_pool(tmp_path, precision):
     chosen = ("task.pool_size=0", "task.penalty=dragan", "model.norm=layer", "steps=2")
-    metrics, full = (
-        result(trained(tmp_path / each, *TINY, *chosen, f"precision={each}"))["metrics"]
+    half, full = (
+        trained(tmp_path / each, *TINY, *chosen, f"precision={each}")
         for each in (precision, "float32")
     )
-    for key in ("train/loss", "train/discriminator_loss", "eval/error_a2b"):
-        assert metrics[key] == pytest.approx(full[key], rel=0.03) and metrics[key] != full[key]
-    assert "train/identity_a" not in metrics
+    for key in ("train/loss", "train/discriminator_loss"):  # float16 may skip its first update
+        ours, exact = series(half, key)[1], series(full, key)[1]
+        assert ours == pytest.approx(exact, rel=0.03) and ours != exact
+    assert "train/identity_a" not in result(half)["metrics"]
 
 
 def test_debug_shrinks_an_experiment_to_a_smoke_run(tmp_path, monkeypatch):

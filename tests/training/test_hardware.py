@@ -2,6 +2,7 @@ import json
 import logging
 import os
 import sys
+from dataclasses import replace
 from types import SimpleNamespace
 
 import pytest
@@ -199,3 +200,15 @@ def test_placing_a_pods_coordinator_keeps_it_off_the_chips(place, monkeypatch):
     assert os.environ["TPU_LOAD_LIBRARY"] == "0"
     place([])
     assert "TPU_LOAD_LIBRARY" not in os.environ
+
+
+def test_on_a_cpu_only_tandems_own_code_gets_channels_last():
+    ours = framework.compose("simclr", ["hardware=cpu"])
+    others = [
+        framework.compose("simclr", ["hardware=cpu", "model=vit_micro"]),
+        replace(ours, precision="float64"),
+        replace(ours, task=replace(ours.task, _target_="mine.Task")),
+        replace(ours, optimizer=replace(ours.optimizer, _target_="mine.Optimizer")),
+    ]
+    layouts = [hardware.place(each, None).hardware.channels_last for each in (ours, *others)]
+    assert layouts == [True, False, False, False, False]

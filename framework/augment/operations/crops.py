@@ -26,7 +26,7 @@ class Window(NamedTuple):
 
 @dataclass(frozen=True, kw_only=True)
 class Resize(Operation):
-    """The whole image, whatever its aspect. The crops below take a part of it instead."""
+    """The whole image, whatever its aspect. The other crops take a part of it instead."""
 
     stage = Stage.CROP
     interpolation: Interpolation = "bicubic"

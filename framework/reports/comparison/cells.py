@@ -114,9 +114,16 @@ def caption(comparison: Comparison) -> str:
         over = " and ".join(comparison.varied)
         text += f" Mean ± sample standard deviation of n finished runs that differ in {over}."
         if comparison.direction and len(comparison.rows) > 1:
-            verdict = "supports the first row's" if _leader(comparison) else "supports no"
-            text += f" A t-test over the seeds {verdict} lead."
+            text += f" A t-test over the seeds supports {_verdict(comparison)}."
     return text
+
+
+def _verdict(comparison: Comparison) -> str:
+    if not (best := _leader(comparison)):
+        return "no lead"
+    rank = next(x for row, x in zip(comparison.rows, comparison.ranks, strict=True) if row is best)
+    among = f" among those of data {best.data}" * any(map(comparison.is_flagged, comparison.rows))
+    return f"the lead of row {rank}{among}"
 
 
 def notes(comparison: Comparison) -> list[str]:

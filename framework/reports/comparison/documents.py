@@ -1,6 +1,7 @@
 """Comparisons for a terminal, Markdown, LaTeX and a CSV, in which users' text stays text."""
 
 import re
+import unicodedata
 from collections.abc import Iterable, Sequence
 from typing import Any
 
@@ -22,6 +23,11 @@ _LATEX = {letter: f"\\{letter}" for letter in "&%$#_{}"} | {
     "`": r"\textasciigrave{}",
     '"': r'\texttt{"}',
     "±": r"$\pm$",
+}
+_LATEX |= {  # pdflatex has Greek letters only as mathematics
+    letter: rf"$\{name.title() if letter.isupper() else name}$"
+    for letter in "αβγδεζηθικλμνξπρστυφχψωΓΔΘΛΞΠΣΦΨΩ"
+    for name in [unicodedata.name(letter).split()[-1].lower().replace("lamda", "lambda")]
 }
 
 

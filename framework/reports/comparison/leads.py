@@ -5,17 +5,19 @@ from collections import defaultdict
 from collections.abc import Sequence
 from typing import Any
 
+from framework.evaluation.metrics import describe
 from framework.reports.comparison.table import Comparison, Row, declared_direction
 
 _LEVEL = 0.05
-RULE = f"Bold: ahead of every other row by Welch's t-test over the seeds, with p < {_LEVEL}."
+RULE = f"Bold: ahead of all others on its data, by Welch's t-test over the seeds (p < {_LEVEL})."
 
 
 def leader(comparison: Comparison, rows: Sequence[Row], metric: str) -> Row | None:
     """Return the row that a test puts ahead of each of these others, if there is one."""
     direction = comparison.direction
     if direction and metric != comparison.metrics[0]:
-        direction = declared_direction(metric, [run for row in rows for run in row.runs])
+        runs = [run for row in rows for run in row.runs]
+        direction = declared_direction(metric, runs) if describe(metric).ranks else None
     scores = {place: x for place, row in enumerate(rows) if (x := row.score(metric)) is not None}
     if not direction or len(scores) < 2 or any(row.on_test for row in rows):
         return None

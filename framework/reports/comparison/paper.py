@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Hashable, Sequence
+from itertools import chain
 from pathlib import PurePath
 from typing import Any
 
@@ -29,7 +30,7 @@ def paper_table(
     """Without `across`, a line is a row of the comparison, and a column is a metric."""
     rows = comparison.rows
     if across and all(_value(row, across) is None for row in rows):
-        across = None  # a setting of another recipe
+        across, names = None, ()  # they are meant for another recipe
     keys = _telling_keys(comparison, across)
     lines = _lines(rows, keys, names, across)
     if across:
@@ -46,7 +47,7 @@ def paper_table(
         columns = [[line[0] for line in lines]] * len(metrics)
     counts = {len(row.finished) for row in rows} - {0}
     scores = [
-        _scores(comparison, column, metric, with_count=len(counts) > 1)
+        _scores(comparison, column, metric, with_count=len(counts) > 1, own_data=bool(across))
         for column, metric in zip(columns, metrics, strict=True)
     ]
     header, labels = _labels(lines, keys, names)
@@ -54,7 +55,10 @@ def paper_table(
     top = (setting_title(across), len(headings)) if across else None
     caption = _caption(comparison, across, counts, any(cell.best for x in scores for cell in x))
     notes = cells.notes(comparison)
-    explained = {*keys, across, *comparison.implied}
+    if across and not any("(!)" in cell.text for column in scores for cell in column):
+        notes = [note for note in notes if not note.startswith("(!)")]  # the columns explain those
+    used = [name.wanted for name in names if any(map(name.fits, rows))]
+    explained = {across, *comparison.implied, *(chain(*used) if used else keys)}
     if hidden := [key for key in comparison.keys if key not in explained]:
         notes.append(f"The runs also differ in: {', '.join(condensed(hidden))}.")
     return Titled(comparison.title, Grid([*header, *headings], body), [caption, *notes], top)
@@ -76,15 +80,19 @@ def _order(value: Any) -> tuple[bool, float, str]:
 
 
 def _telling_keys(comparison: Comparison, across: str | None) -> list[str]:
-    """List the settings that tell the lines apart, without those that follow from earlier ones."""
+    """List the settings that tell the lines apart, without those that follow the column."""
 
-    def count(keys: list[str]) -> int:
-        return len({tuple(_value(row, x) for x in (across, *keys)) for row in comparison.rows})
+    def adds(key: str, *others: str | None) -> bool:
+        seen = {tuple(_value(row, x) for x in (*others, key)) for row in comparison.rows}
+        return len(seen) > len({each[:-1] for each in seen})
 
     keys: list[str] = []
-    for key in (*comparison.columns, "data", "code"):
-        if key != across and (key in _METHODS or count([*keys, key]) > count(keys)):
+    for key in comparison.columns:
+        is_constant_in_a_line = not adds(key, *keys)
+        if key != across and (key in _METHODS or is_constant_in_a_line or adds(key, across, *keys)):
             keys.append(key)
+    for key in ("data", "code"):
+        keys += [key] * adds(key, across, *keys)
     return keys
 
 
@@ -104,7 +112,8 @@ def _lines(
             apart = [key for key in keys if _value(rival, key) != _value(row, key)]
             raise UserError(
                 f"names: {name} fits several rows, which differ in {', '.join(apart)}.\n"
-                f"Add that to its settings, or lay it out with columns={apart[0]}."
+                f"Add that to its settings, or lay it out with columns={apart[0]}. To name "
+                f"no row of recipes.{row.runs[0].recipe}, add another recipe=NAME."
             )
         line.append(row)
     return [line for line in lines.values() if line]
@@ -136,18 +145,27 @@ def _shown(key: str, value: Any, others: Sequence[Any]) -> str:
 
 
 def _scores(
-    comparison: Comparison, column: Sequence[Row | None], metric: str, with_count: bool
+    comparison: Comparison,
+    column: Sequence[Row | None],
+    metric: str,
+    *,
+    with_count: bool,
+    own_data: bool,
 ) -> list[Cell]:
+    """A column with its `own_data` flags the rows that differ from its commonest."""
     rows = [row for row in column if row]
-    usual = next(iter(Counter(row.data for row in rows if row.data).most_common(1)), ("",))[0]
-    best = leads.leader(comparison, [row for row in rows if row.data == usual], metric)
+    usual = {row.data for row in rows if not comparison.is_flagged(row)}
+    if own_data:
+        counts = Counter(sorted(row.data for row in rows if row.data))
+        usual = {data for data, _ in counts.most_common(1)}
+    best = leads.leader(comparison, [row for row in rows if row.data in usual], metric)
 
     def cell(row: Row | None) -> Cell:
         if row is None or (summary := row.summary(metric)) is None:
             return Cell(cells.ABSENT)
         own = cells.metric_cell(row, metric)
         count = f" (n={summary.runs})" * (with_count and summary.runs == len(row.finished))
-        flag = " (!)" * (row.incomplete or row.data != usual)
+        flag = " (!)" * (row.incomplete or row.data not in usual)
         return own._replace(text=own.text + count + flag, best=row is best)
 
     return [cell(row) for row in column]

@@ -81,11 +81,10 @@ def _echoes(keys: Sequence[str], runs: Sequence[Run]) -> dict[str, str]:
 def implied(keys: Sequence[str], runs: Sequence[Run]) -> dict[str, str]:
     """Map each column that only repeats another to the one that it follows."""
     follows = _echoes(keys, runs)
-    if len(keys) - len(follows) <= _FEW_COLUMNS:
-        return follows
+    leaders = _CHOICES if len(keys) - len(follows) > _FEW_COLUMNS else ["init_from"]
     for place, key in enumerate(keys):
         for leader in keys[:place]:
-            if leader in _CHOICES and leader not in follows and _determines(leader, key, runs):
+            if leader in leaders and leader not in follows and _determines(leader, key, runs):
                 follows.setdefault(key, leader)
     return follows
 

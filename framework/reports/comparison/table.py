@@ -138,6 +138,7 @@ def compare(
     rows = _with_gaps_marked(rows, by_fold=FOLD in over)
     finished = [run for run in runs if run.status == "finished"]
     usual = headline_metrics(key for run in finished or runs for key in run.metrics)
+    usual.sort(key=lambda key: (key == "train/loss", not describe(key).ranks))
     first = metric or next((key for key in usual if declared_direction(key, runs)), "train/loss")
     if also is None:
         tested = [key for key in [as_test_key(first)] if any(key in run.metrics for run in runs)]

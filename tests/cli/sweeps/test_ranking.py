@@ -1,3 +1,4 @@
+import json
 import math
 
 import pytest
@@ -8,6 +9,7 @@ from framework.cli.sweeps.job import JobOutcome
 from framework.cli.sweeps.ranking import last_line, rank, winners
 from framework.reports.comparison.runs import read_run
 from framework.runs.folder import Result, SweepJob
+from tests.launching import result
 from tests.reports.comparison.folders import make_run
 
 ACCURACY = Goal("eval/knn_top1", "maximize")
@@ -87,6 +89,15 @@ def test_the_cycle_error_ranks_only_on_request(tmp_path):
     outcomes = grid(tmp_path, {"translates": [0.1], "copies": [0.0]}, metric=key)
     assert winners(rank(outcomes, Goal(None, None))) == []
     assert last_line(rank(outcomes, Goal(key, "minimize"))) == tmp_path / "copies-0"
+
+
+def test_unpaired_translators_rank_by_kid(tmp_path):
+    outcomes = grid(tmp_path, {"copies": [0.9], "translates": [0.1]}, metric="eval/kid_a2b")
+    for each, error in zip(outcomes, (0.0, 0.2), strict=True):
+        record = result(each.result.folder)
+        record["metrics"]["eval/cycle_error_a"] = error
+        (each.result.folder / "result.json").write_text(json.dumps(record))
+    assert last_line(rank(outcomes, Goal("auto", None))) == tmp_path / "translates-0"
 
 
 @pytest.mark.parametrize(

@@ -127,6 +127,19 @@ def test_winograds_convolution_and_its_gradients_are_torchs(size):
     torch.testing.assert_close(*results, rtol=0, atol=1e-10)
 
 
+def test_so_is_its_second_derivative():
+    torch.manual_seed(0)
+    x = torch.randn(2, 3, 5, 6, dtype=torch.float64, requires_grad=True)
+    weight = torch.randn(4, 3, 3, 3, dtype=torch.float64, requires_grad=True)
+
+    def penalty_gradients(y):
+        slopes = torch.autograd.grad(y.square().sum(), (x, weight), create_graph=True)
+        return torch.autograd.grad(sum(each.square().sum() for each in slopes), (x, weight))
+
+    ours, theirs = winograd.convolve(x, weight), functional.conv2d(x, weight, padding=1)
+    torch.testing.assert_close(penalty_gradients(ours), penalty_gradients(theirs))
+
+
 def test_in_float32_the_networks_gradient_holds_with_and_without_winograd(monkeypatch):
     model = framework.compose("classify", ["model=airbench"]).model
     torch.manual_seed(0)

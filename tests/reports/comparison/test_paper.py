@@ -30,6 +30,7 @@ def arm(path, start, fraction, **options):
             crop = {"_target_": "x.CenterCrop", "fraction": 0.875}
             config["augmentation"]["eval"] = [crop, {"_target_": "x.Normalize", "mean": 0.5}]
 
+    options.setdefault("data", (f"t{fraction}", "e"))
     return make_run(path, recipe="classify", metric="eval/top1", edit=edit, **options).path
 
 
@@ -58,11 +59,25 @@ def test_methods_by_share_of_labels_with_only_the_supported_lead_in_bold(runs):
     assert re.search(r"With init_from.*eval\.CenterCrop, .*eval\.Normalize", made.text)
 
 
+def test_a_lead_among_rows_of_one_data_is_not_credited_to_the_first_row(runs):
+    made = Report(runs)
+    assert "supports the lead of row 3 among those of data A." in made.text
+    assert ["textbf" in row[2] for row in latex(made)[1:]] == [False, False, True, False]
+    assert ["(!)" in row[2] for row in latex(made)[1:]] == [True, True, False, False]
+
+
+def test_no_setting_that_differs_is_hidden(tmp_path):
+    for place, size in enumerate((8, 16)):
+        make_run(tmp_path / f"runs/{place}", f"image_size={size}", f"batch_size={size}")
+    assert latex(Report(tmp_path / "runs"))[0][:2] == ["Batch size", "Image size"]
+    named = Report(tmp_path / "runs", names=["Small: image_size=8", "Large: image_size=16"])
+    assert "also differ in: batch_size." in named.text
+
+
 def test_unasked_it_has_titles_and_the_ends_of_paths(runs):
     header, first, *_, last = latex(Report(runs))
     assert header == ["Starting weights", "Share of labels", "Top-1 accuracy", "Training loss"]
     assert (first[:2], last[:2]) == (["encoder", "1"], ["none", "0.1"])
-    assert "textbf" not in (runs.parent / "out/table.tex").read_text("utf-8")
 
 
 @pytest.mark.parametrize("gap", [0.01, 0.04, 0.08, 0.2])
@@ -105,6 +120,7 @@ def test_mistakes_name_the_cause(runs):
         ({"names": ["A: init_form=null"]}, "(?s)init_form.*init_from"),
         ({"columns": "label_fraction"}, f"(?s)^columns.*{FRACTION}"),
         ({"columns": "seed"}, "columns=seed"),
+        ({"names": ["A: seed=0"]}, "names=seed"),
     ]:
         with pytest.raises(framework.UserError, match=words):
             Report(runs, **settings)
@@ -124,7 +140,10 @@ def test_a_sweep_says_what_differs_besides_what_it_swept(runs):
 @pytest.mark.parametrize("columns", [None, FRACTION])
 def test_the_latex_compiles(runs, columns):
     odd = HOSTILE.replace("\n", " ")
-    names = [f"[1] {odd}: init_from=null {FRACTION}=0.1", f"*R²: init_from=null {FRACTION}=1"]
+    names = [
+        f"[1] {odd}: init_from=null {FRACTION}=0.1",
+        f"*R² τ=λΔ x: init_from=null {FRACTION}=1",
+    ]
     folder = Report(runs, names=names, columns=columns).folder
     paper = (
         r"\documentclass{article}\usepackage{booktabs}\begin{document}\input{table}\end{document}"

@@ -10,6 +10,8 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
+from framework.engines.lightning.moments import pooled_moments, track_moments
+
 
 def normalise(
     x: Tensor,
@@ -23,12 +25,9 @@ def normalise(
     """Compute `functional.batch_norm` in training."""
     with torch.no_grad():
         by_column = torch.batch_norm_update_stats(_by_column(x), None, None, 0.0)
-        means_WC, variances_WC = (each.view(-1, x.shape[1]) for each in by_column)
-        mean = means_WC.mean(0)
-        variance = (variances_WC + (means_WC - mean).square()).mean(0)
-        count = x.numel() // x.shape[1]
-        running_mean.lerp_(mean, momentum)
-        running_var.lerp_(variance * (count / (count - 1)), momentum)
+        parts = (each.view(-1, x.shape[1]) for each in by_column)
+        mean, variance = pooled_moments(*parts)
+    track_moments(running_mean, running_var, mean, variance, x.numel() // x.shape[1], momentum)
     return _Normalise.apply(x, weight, bias, mean, variance, epsilon)
 
 

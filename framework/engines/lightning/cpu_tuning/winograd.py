@@ -45,8 +45,10 @@ class _Convolution(torch.autograd.Function):
         return y
 
     @staticmethod
-    def backward(ctx: Any, dy: Tensor) -> tuple[Tensor | None, Tensor]:
+    def backward(ctx: Any, dy: Tensor) -> tuple[Tensor | None, ...]:
         x, weight_PIO = ctx.saved_tensors
+        if torch.is_grad_enabled():
+            return _differentiable_gradients(x, weight_PIO, dy)
         dx, dweight_PIO = x.new_empty(x.shape), torch.zeros_like(weight_PIO)
         for x_part, dx_part, dy_part in zip(_parts(x), _parts(dx), _parts(dy), strict=True):
             dy_PTO = _transform(_FOR_OUTPUT.T, _tiles(dy_part, _STRIDE))
@@ -54,6 +56,17 @@ class _Convolution(torch.autograd.Function):
             if ctx.needs_input_grad[0]:
                 _untile(_transform(_FOR_INPUT.T, dy_PTO @ weight_PIO.mT), dx_part)
         return dx if ctx.needs_input_grad[0] else None, dweight_PIO
+
+
+def _differentiable_gradients(
+    x: Tensor, weight_PIO: Tensor, dy: Tensor
+) -> tuple[Tensor | None, ...]:
+    """Go through torch's own convolution, which has a second derivative."""
+    weight = _transform(np.linalg.pinv(_FOR_WEIGHT), weight_PIO).unflatten(0, (3, 3))
+    y = functional.conv2d(x.permute(0, 3, 1, 2), weight.permute(3, 2, 0, 1), padding=1)
+    inputs = [each for each in (x, weight_PIO) if each.requires_grad]
+    gradients = iter(torch.autograd.grad(y.permute(0, 2, 3, 1), inputs, dy, create_graph=True))
+    return tuple(next(gradients) if each.requires_grad else None for each in (x, weight_PIO))
 
 
 def _transform(matrix: np.ndarray, x: Tensor) -> Tensor:

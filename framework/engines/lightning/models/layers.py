@@ -21,8 +21,7 @@ class Conv(nn.Conv2d):
             # In channels-last, oneDNN's strided kernel would write past its buffer.
             return functional.conv2d(x[:, :, :: self.stride[0], :: self.stride[1]], self.weight)
         plain = self.kernel_size == (3, 3) and self.stride == (1, 1)
-        # A task of one's own, which may want a second derivative, has contiguous weights.
-        if plain and not self.weight.is_contiguous():
+        if plain and not self.weight.is_contiguous():  # so channels-last, which its result is
             return cpu_tuning.conv3x3(x, self.weight, self.training)
         return super().forward(x)
 

@@ -11,6 +11,7 @@ from torch.overrides import TorchFunctionMode
 from framework.architectures.resnet import NORM_EPSILON, NORM_MOMENTUM
 from framework.engines.lightning import cpu_tuning, distributed
 from framework.engines.lightning.distributed import replica_count
+from framework.engines.lightning.moments import pooled_moments, track_moments
 
 
 class BatchNorm(nn.Module):
@@ -112,19 +113,13 @@ def _global_batch_norm(
     axes = [0, *range(2, x.ndim)]
     per_channel = [-1] + [1] * (x.ndim - 2)
 
-    # Variances about local means are combined: E[x^2] - E[x]^2 would cancel in float32.
     local_mean = wide.mean(axes)
     centred = wide - local_mean.view(per_channel)
     local = torch.stack([local_mean, centred.square().mean(axes)])
-    means_RC, variances_RC = distributed.gather(local[None]).unbind(1)
-    mean = means_RC.mean(0)
-    variance = (variances_RC + (means_RC - mean).square()).mean(0)
-
-    count = x.numel() // x.shape[1] * replica_count()
+    mean, variance = pooled_moments(*distributed.gather(local[None]).unbind(1))
     if running_mean is not None and running_var is not None:
-        with torch.no_grad():
-            running_mean.lerp_(mean, momentum)
-            running_var.lerp_(variance * (count / (count - 1)), momentum)
+        count = x.numel() // x.shape[1] * replica_count()
+        track_moments(running_mean, running_var, mean, variance, count, momentum)
 
     scale = torch.rsqrt(variance + eps)
     if weight is not None:
