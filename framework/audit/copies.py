@@ -3,8 +3,6 @@
 from typing import NamedTuple
 
 import numpy as np
-from scipy.sparse import coo_array
-from scipy.sparse.csgraph import connected_components
 
 from framework.audit.inspection import THUMBNAIL
 
@@ -25,6 +23,9 @@ class Groups(NamedTuple):
 
 
 def group_copies(facts: np.ndarray) -> Groups:
+    from scipy.sparse import coo_array
+    from scipy.sparse.csgraph import connected_components
+
     _, firsts, same = np.unique(facts["digest"], return_index=True, return_inverse=True)
     large = np.minimum(facts["height"], facts["width"])[firsts] >= _SMALLEST_SIDE
     places = np.flatnonzero(large)

@@ -1,7 +1,6 @@
 """Telling good embeddings from collapsed ones, without labels."""
 
 import numpy as np
-from scipy.stats import entropy
 from threadpoolctl import threadpool_limits
 
 from framework.evaluation.knn import unit_rows
@@ -16,6 +15,8 @@ def effective_rank(embeddings: np.ndarray) -> float:
 
     For `embeddings` [N,D] it lies between 1 and min(N, D).
     """
+    from scipy.stats import entropy
+
     z = embeddings[:: -(-len(embeddings) // _MOST_ROWS)].astype(np.float64)
     with threadpool_limits(1, "blas"):  # or the last bits would follow the number of cores
         squares = np.linalg.eigvalsh(z.T @ z if len(z) > z.shape[1] else z @ z.T)

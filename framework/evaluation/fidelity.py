@@ -1,7 +1,6 @@
 """How close images [B,H,W,C] from 0 to 1 are to the true ones: a value for each pair."""
 
 import numpy as np
-from scipy.ndimage import uniform_filter
 
 SSIM_WINDOW = 7
 _BEST_PSNR = 100  # dB, of equal images, whose own would be infinite
@@ -14,6 +13,8 @@ def psnr(images: np.ndarray, truth: np.ndarray) -> np.ndarray:
 
 def ssim(images: np.ndarray, truth: np.ndarray) -> np.ndarray:
     """Compute the structural similarity (Wang et al., 2004) in uniform windows."""
+    from scipy.ndimage import uniform_filter
+
     x, y, edge = images.astype(np.float64), truth.astype(np.float64), SSIM_WINDOW // 2
     mean_x, mean_y, squares, product = (
         uniform_filter(each, SSIM_WINDOW, axes=(1, 2))[:, edge:-edge, edge:-edge]

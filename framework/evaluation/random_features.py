@@ -8,7 +8,6 @@ from functools import cache
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
-from scipy.special import ndtri
 
 from framework.rng import keys
 from framework.rng.namespace import NUMPY
@@ -55,6 +54,8 @@ def _halved(x: np.ndarray) -> np.ndarray:
 @cache
 def _kernels() -> list[np.ndarray]:
     """Return each scale's [3,side,side,filters]. They ignore a flat area."""
+    from scipy.special import ndtri
+
     kernels, inputs = [], 3 * _SIDE**2
     for scale in range(_SCALES):
         rows = keys.words(NUMPY, keys.root(NUMPY, scale, keys.DRAWS), inputs)

@@ -4,7 +4,8 @@ import subprocess
 
 import pytest
 
-from tests.launching import RECIPE, ROOT
+from tests.imports import telling_imports
+from tests.launching import RECIPE, ROOT, run
 
 
 @pytest.mark.parametrize("unbuffered", ["", "1"])
@@ -17,3 +18,8 @@ def test_help_ends_quietly_once_its_reader_has_left(unbuffered):
             [*RECIPE, "--help"], cwd=ROOT, env=environment, stdout=pipe, stderr=subprocess.PIPE
         )
     assert (done.returncode, done.stderr) == (128 + signal.SIGPIPE, b"")
+
+
+def test_an_answer_waits_for_no_slow_import(tmp_path):
+    command = telling_imports("simclr", "scipy", "sklearn", "matplotlib", "numba")
+    assert run("--help", command=command, cwd=tmp_path).stderr == ""

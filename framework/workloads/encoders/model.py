@@ -7,7 +7,6 @@ from functools import cache, cached_property
 from typing import Any
 
 import numpy as np
-from scipy.special import softmax
 from tqdm import tqdm
 
 from framework.architectures.encoders import PUBLIC_MODELS
@@ -90,6 +89,8 @@ class ImageModel:
 
     def top_predictions(self, logits: np.ndarray, count: int = 1) -> list[list[object]]:
         """Return a row of cells for each row of `logits` [N,C]."""
+        from scipy.special import softmax
+
         rows = []
         for scores in logits:
             probabilities = softmax(scores.astype(np.float64))
