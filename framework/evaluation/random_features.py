@@ -1,7 +1,7 @@
 """Fixed random filters, in whose features KID needs no download and no engine.
 
-A texture is described by how peaked each filter's responses are, and not by their size: mere
-sharpening would match that.
+A texture is described by how peaked each filter's responses are, and by how they change from scale
+to scale, which shows blur. Their sheer size is left out, since mere sharpening would match that.
 """
 
 from functools import cache
@@ -15,6 +15,7 @@ from framework.rng.namespace import NUMPY
 NAME = "fixed random filters"
 _SCALES, _SIDE = 4, 5
 _FILTERS, _GREY_FILTERS = 32, 24  # at each scale; the latter weigh all channels alike
+_SLOPES = np.s_[:3, :8]  # the scales and filters whose responses are compared
 _OPPONENTS = np.array([[1, 1, 1], [3, -3, 0], [1.5, 1.5, -3]], np.float32).T / 3
 _FLOOR = 0.01  # of a response, so that flat images have a logarithm
 _LEAST_SPREAD = 0.05  # of a feature among the real images, which may all be alike
@@ -37,13 +38,15 @@ def _described(image: np.ndarray) -> np.ndarray:
     x = np.broadcast_to(image, (*image.shape[:2], 3)).astype(np.float32)
     colours = x @ _OPPONENTS
     parts = [colours.mean((0, 1)), np.log(colours.std((0, 1)) + _FLOOR)]
+    sizes = []
     for kernel in _kernels():
         padded = np.pad(x, [(_SIDE // 2,) * 2] * 2 + [(0, 0)], "edge")
         responses = np.tensordot(sliding_window_view(padded, (_SIDE, _SIDE), (0, 1)), kernel, 3)
         l1, l2 = np.abs(responses).mean((0, 1)), np.sqrt(np.square(responses).mean((0, 1)))
         parts.append(np.log((l2 + _FLOOR) / (l1 + _FLOOR)))
+        sizes.append(np.log(l1 + _FLOOR))
         x = _halved(x)
-    return np.concatenate(parts)
+    return np.concatenate([*parts, *np.diff(np.array(sizes)[_SLOPES], axis=0)])
 
 
 def _halved(x: np.ndarray) -> np.ndarray:
