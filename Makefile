@@ -34,7 +34,7 @@ test-tf219: $(TF219_VENV)/.installed
 	OMP_NUM_THREADS=1 $(TF219_VENV)/bin/python -m pytest tests/engines/tensorflow
 
 quick: $(VENV)/.installed-dev
-	$(PYTEST) $(IN_PARALLEL) -m "not slow"
+	$(PYTEST) $(IN_PARALLEL) -m "not slow and not exhaustive"
 
 lint: $(VENV)/.installed-dev
 	$(BIN)/ruff check .

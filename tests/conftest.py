@@ -38,9 +38,14 @@ os.environ["XDG_CACHE_HOME"] = tempfile.mkdtemp(prefix="tandem-tests-")
 atexit.register(shutil.rmtree, os.environ["XDG_CACHE_HOME"], ignore_errors=True)
 
 
+@pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(items):
     """The files with whole runs go first, so that no process is left with one at the end."""
-    items.sort(key=lambda item: item.path.parent.name not in ("recipes", "examples"))
+    items.sort(key=lambda item: item.path.parent.name not in ("recipes", "docs", "released"))
+    for item in items:
+        for mark in item.iter_markers("typical"):
+            if not any(part in item.name for part in mark.args):
+                item.add_marker("exhaustive")
     gc.freeze()  # the libraries that have just been imported
 
 

@@ -31,6 +31,7 @@ def test_the_evaluation_split_is_one_ordered_pass():
         framework.batches(SETTINGS, split="test")
 
 
+@pytest.mark.slow
 def test_batches_import_no_engine(tmp_path):
     script = (
         "import sys, framework; next(framework.batches(framework.compose('simclr')));"

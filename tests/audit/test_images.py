@@ -192,6 +192,7 @@ def test_a_test_split_that_cannot_be_opened_is_a_problem(tmp_path):
     assert checked.record["problems"] == 1
 
 
+@pytest.mark.exhaustive
 @pytest.mark.slow
 def test_a_problem_is_exit_status_1_in_a_multirun_too(tmp_path):
     for seed, place in enumerate(["good/a.png", "good/b.png", "bad/a.png"]):

@@ -50,6 +50,7 @@ def test_a_function_runs_after_the_built_in_operations_and_before_normalize(in_m
     np.testing.assert_array_equal(load(operations, in_memory=in_memory), expected)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("channels", [1, 3])
 def test_before_the_crop_a_function_may_change_the_size(channels):
     images = [picture(40, 24, channels, seed=seed) for seed in range(6)]
@@ -74,6 +75,7 @@ def test_global_state_is_restored():
     np.testing.assert_equal(np.random.get_state(), numpy_state)
 
 
+@pytest.mark.slow
 def test_a_torchvision_transform_gets_tensors_and_its_own_seed():
     import torch
 

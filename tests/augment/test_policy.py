@@ -137,6 +137,7 @@ def test_a_shortcut_may_feed_a_users_operation():
     assert shipped("none", train=train, strength=0.3).train[0]["amount"] == 0.3
 
 
+@pytest.mark.slow
 def test_checking_a_policy_loads_no_compiler():
     code = (
         "import sys, framework.data.loader, framework.augment.policy as p;"

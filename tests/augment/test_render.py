@@ -15,6 +15,7 @@ from tests.augment.reference import CASES, SIMCLR, Pictures, assert_conforms, op
 from tests.launching import ROOT
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("case", CASES, ids=str)
 def test_the_host_renderer_matches_the_reference(case):
     feed = case.feed()
@@ -60,6 +61,7 @@ print(len(render_views.stats.cache_hits), hashlib.sha256(batch["image"]).hexdige
 """
 
 
+@pytest.mark.exhaustive
 @pytest.mark.skipif(sys.platform != "linux", reason="moves the user's cache folder as on Linux")
 @pytest.mark.slow
 def test_an_unwritable_package_caches_elsewhere_and_the_cache_changes_no_bit(tmp_path):

@@ -44,6 +44,7 @@ def broken():
     raise ValueError("no such images")
 
 
+@pytest.mark.exhaustive
 def test_contenders_are_timed_or_explained_and_never_left_behind():
     before = set(psutil.Process().children())
     (timing,) = race([Contender("steady", f"{__name__}.steady")], 0.2, 3).values()

@@ -31,6 +31,7 @@ def test_the_config_files_were_found():
     assert groups | {"tracker", "experiment"} <= {group for group, _ in CHOICES}
 
 
+@pytest.mark.typical("[experiment", "[task", "[hardware", "[loader", "[tracker", "[model")
 @pytest.mark.parametrize(("group", "name"), CHOICES)
 @pytest.mark.slow
 def test_every_config_file_composes_for_some_recipe(group, name):
@@ -90,6 +91,7 @@ def test_composing_inside_another_hydra_application_leaves_it_working(tmp_path):
         assert hydra.compose("theirs").answer == 1
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("overrides", "message"),
     [

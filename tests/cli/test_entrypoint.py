@@ -7,6 +7,8 @@ import pytest
 from tests.imports import telling_imports
 from tests.launching import RECIPE, ROOT, run
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.mark.parametrize("unbuffered", ["", "1"])
 def test_help_ends_quietly_once_its_reader_has_left(unbuffered):

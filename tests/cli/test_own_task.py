@@ -4,6 +4,8 @@ import pytest
 
 import framework
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.mark.parametrize("parent", ["classify", "finetune"])
 def test_ones_own_task_file_gets_the_defaults_of_the_one_that_it_extends(tmp_path, parent):

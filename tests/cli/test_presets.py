@@ -57,6 +57,7 @@ def cases():
                 )
 
 
+@pytest.mark.typical("counting", "paired", "-task]")
 @pytest.mark.parametrize(("recipe", "overrides", "group"), list(cases()))
 def test_every_choice_composes_and_passes_the_checks(recipe, overrides, group):
     refusals = {}
@@ -83,6 +84,7 @@ def test_a_presets_shortcut_does_not_refuse_another_policy():
     assert on_photos("augmentation=none").augmentation.min_area is None
 
 
+@pytest.mark.slow
 def test_values_go_with_the_choice_that_they_were_for():
     assert cpu_experiment("augmentation=simclr_cifar_area").augmentation.min_area == 0.3
     other = cpu_experiment("augmentation=simclr").augmentation
@@ -112,6 +114,7 @@ def test_a_list_may_be_edited_past_its_shortcuts():
     assert cpu_experiment("augmentation.train=[]").augmentation.train == []
 
 
+@pytest.mark.slow
 def test_what_a_users_experiment_sets_stays(tmp_path):
     text = "# @package _global_\ndefaults: [simclr_cifar10_cpu, _self_]\n"
     write(tmp_path / "experiment/plain.yaml", text)

@@ -18,6 +18,8 @@ from framework.training.job import identify, prepare
 from framework.training.recorder import Recorder
 from tests.released.test_pins import write_files
 
+pytestmark = pytest.mark.slow
+
 FOLDER = ("dataset=folder", "dataset.path=classes", "batch_size=4")
 
 
@@ -50,6 +52,7 @@ def rewrite(folder, change):
     (folder / "config.yaml").write_text(yaml.safe_dump(config))
 
 
+@pytest.mark.typical("simclr", "seq2seq")
 @pytest.mark.parametrize("recorded", [True, False], ids=["schemas", "no schemas"])
 @pytest.mark.parametrize(
     "command",

@@ -49,6 +49,7 @@ def test_cfg_job_shows_what_init_from_and_debug_bring(tmp_path):
     assert (shown["steps"], shown["resume"]) == (2, False)
 
 
+@pytest.mark.exhaustive
 def test_cfg_job_shows_a_pretrained_models_preprocessing(tmp_path):
     given = "model=torchvision", "model.name=resnet18", "--cfg", "job"
     shown = yaml.safe_load(call("classify", *given, cwd=tmp_path, warm="lightning").stdout)

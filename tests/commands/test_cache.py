@@ -21,6 +21,7 @@ class Net(nn.Linear):
 """
 
 
+@pytest.mark.exhaustive
 def test_an_edit_to_a_module_that_the_model_imports_as_it_runs_is_scored_anew(tmp_path):
     for index in range(40):
         (path := Path("set", "ab"[index % 2], f"{index}.png")).parent.mkdir(

@@ -79,6 +79,7 @@ def assert_maps(drawn, expected):
     np.testing.assert_allclose(found, expected.detach().relu(), atol=1e-4 * found.max())
 
 
+@pytest.mark.typical("lightning")
 @pytest.mark.parametrize("engine", ENGINES)
 def test_grad_cam_of_a_pooled_linear_head_is_cam(engine, drawn, tmp_path):
     target = {"kind": "number", "mean": [0.0] * 3, "std": [1.0] * 3}  # which explains each output
@@ -89,6 +90,7 @@ def test_grad_cam_of_a_pooled_linear_head_is_cam(engine, drawn, tmp_path):
     assert Image.open("maps/deep/c.png.png").width > 3 * 384
 
 
+@pytest.mark.typical("lightning", "timm")
 @pytest.mark.parametrize("kind", [*ENGINES, "timm"])
 def test_a_vit_is_explained_by_the_tokens_that_enter_its_last_attention(kind, drawn, tmp_path):
     model, engine = ModelSettings(PUBLIC_MODELS["timm"], "test_vit"), "lightning"

@@ -81,6 +81,7 @@ def assert_predicts_alike(folder, answers, kind="class"):
         assert [";".join(each) for each in labels] == [row["labels"] for row in rows]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("preprocessing", evaluation_lists())
 def test_the_code_and_the_metadata_prepare_photos_as_tandem_does(preprocessing, tmp_path):
     files, whole = write_photos(tmp_path / "photos"), spelt_out(preprocessing, PLAIN)
@@ -130,6 +131,7 @@ def test_the_code_refuses_files_that_it_would_misread(tmp_path):
     np.testing.assert_allclose(found, samples[..., ::-1] / 4095, atol=1e-6)
 
 
+@pytest.mark.typical("onnx")
 @pytest.mark.slow
 @pytest.mark.parametrize(
     ("file_format", "chosen"),
@@ -159,6 +161,7 @@ def test_the_printed_code_gets_predicts_answers(file_format, chosen, tmp_path):
         assert_predicts_alike(folder, answers, case.get("target", {}).get("kind", "class"))
 
 
+@pytest.mark.exhaustive
 @pytest.mark.slow
 def test_the_printed_code_embeds_and_translates(tmp_path):
     files = write_photos(tmp_path / "photos")

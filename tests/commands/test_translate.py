@@ -229,6 +229,7 @@ def test_a_training_image_is_left_out_with_its_partner(runs, tmp_path, monkeypat
     assert leaky["metrics"][key] == pytest.approx(clean["metrics"][key])
 
 
+@pytest.mark.exhaustive
 def test_inception_is_the_default_and_says_where_its_weights_go(runs, tmp_path, monkeypatch):
     def unreachable(url, progress):
         raise OSError("no network")

@@ -58,6 +58,7 @@ def test_a_setting_changed_in_python_is_checked_at_launch():
         framework.run(settings)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("recipe", "task"),
     [

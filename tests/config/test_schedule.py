@@ -36,6 +36,7 @@ def test_fractions_of_an_epoch_are_counted_exactly():
     assert schedule(200, "epochs=0.29", "batch_size=2").steps == 29 + 1
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("overrides", "formula"),
     [

@@ -20,6 +20,7 @@ def test_the_patches_suit_the_images(size, patch_size):
     assert (layout.patch_size, layout.learnt_grid) == (patch_size, size // patch_size)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("again", [[], ["model=vit_micro"]])
 def test_init_from_keeps_the_patches_and_positions_at_another_size(again, tmp_path):
     first, file = compose("model=vit_micro"), tmp_path / "weights.safetensors"
@@ -34,6 +35,7 @@ def test_init_from_keeps_the_patches_and_positions_at_another_size(again, tmp_pa
     assert (layout.patch_size, layout.learnt_grid) == (4, 3)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("model", "setting"),
     [

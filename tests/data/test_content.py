@@ -47,6 +47,7 @@ def edit_shard(folder):
     overwrite(shard, shard.read_bytes().replace(bitmap(16), bitmap(99)))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("name", "edit"),
     [
@@ -76,6 +77,7 @@ def test_labels_and_class_names_count(sets, tmp_path):
     assert len(seen) == 3
 
 
+@pytest.mark.exhaustive
 @pytest.mark.slow
 def test_noise_of_the_same_names_and_sizes_is_not_answered_with_another_sets_score(tmp_path):
     rng, scores = np.random.default_rng(0), {}
@@ -218,6 +220,7 @@ class Noisy(Own):
         return np.random.default_rng().integers(0, 256, (4, 4, 3), np.uint8)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("attributes", [{}, {"thread_safe": True}, {"fingerprint": None}])
 def test_every_example_of_a_class_counts(attributes, tmp_path):
     each = [own(Counting, tmp_path, edited=x, **attributes) for x in (None, *range(3 * COUNT))]
@@ -278,6 +281,7 @@ def test_a_text_class_keeps_its_groups_together(tmp_path):
     assert [len(each) for each in talks] == [18, 2]
 
 
+@pytest.mark.slow
 def test_text_goes_by_its_content(tmp_path):
     def text(*overrides):
         common = ["dataset.vocabulary=bytes", "dataset.eval_split=none", f"data_dir={tmp_path}"]

@@ -37,6 +37,7 @@ def visible(folder):
     return sorted(path.name for path in folder.iterdir() if not path.name.startswith("."))
 
 
+@pytest.mark.slow
 def test_ranks_that_start_together_download_once(tmp_path):
     with serving({"set.tar.gz": ARCHIVE}) as (url, requested):
         command = [sys.executable, "-c", RANK, f"{url}/set.tar.gz", SHA256, tmp_path]

@@ -97,6 +97,7 @@ def test_a_limit_on_any_group_above_counts_without_its_file_cache(
     assert memory.available_bytes() == 4300
 
 
+@pytest.mark.slow
 def test_a_waiting_run_gets_the_command_that_packs_its_images(
     photos, tmp_path, monkeypatch, caplog
 ):

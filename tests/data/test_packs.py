@@ -116,6 +116,7 @@ class Own:
         return picture(5 + index, 9, seed=index), index % 3
 
 
+@pytest.mark.typical("digits", "own")
 @pytest.mark.parametrize("kind", ["digits", "own", pytest.param("tfds", marks=pytest.mark.slow)])
 def test_any_source_packs_and_its_slices_find_their_images(kind, tmp_path, request):
     overrides = ["dataset=digits"] + [f"dataset._target_={__name__}.Own"] * (kind == "own")
@@ -268,6 +269,7 @@ def test_mistakes_are_named(recipe, overrides, message):
         prepare(framework.compose(recipe, overrides))
 
 
+@pytest.mark.typical("lightning")
 @pytest.mark.parametrize("engine", ENGINES)
 def test_the_commands_train_from_a_pack_as_from_the_files(engine, photos, tmp_path):
     done = run(*folder(photos), cwd=tmp_path, command=(sys.executable, "-m", "recipes.pack"))

@@ -22,6 +22,8 @@ from tests.data.sources.layouts import encoded, noise, open_set, tar_of
 from tests.data.sources.sharded_sets import write_tar
 from tests.data.sources.shards import write_shards
 
+pytestmark = pytest.mark.slow
+
 PICTURES = [noise(24, 24, seed=seed) for seed in range(8)]
 
 

@@ -22,6 +22,8 @@ from tests.audit.checks import Checked
 from tests.data.sources.layouts import class_files, noise, open_set, write_images
 from tests.unpaired import on_folder, write_folders
 
+pytestmark = pytest.mark.slow
+
 CROPS = [f"{'ab'[n % 2]}/P{n}_{crop}.jpg" for n in range(20) for crop in range(4)]
 
 

@@ -13,6 +13,8 @@ from tests.data.edits import edit_last_pixel, overwrite, settle
 from tests.data.stored import COUNT, STORED, bitmap, sources, with_pack, write_sets
 from tests.data.test_packs import assert_same_examples
 
+pytestmark = pytest.mark.slow
+
 NAMES = ["folder", "broken", "unpaired", "tfds", "own"]
 
 

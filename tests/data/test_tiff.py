@@ -48,6 +48,7 @@ def decoded(data, limits=None, **reading):
     return decode_image(data, "scan.tif", PixelReading(limits, limits, **reading))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("dtype", TYPES)
 @pytest.mark.parametrize("bands", [1, 2, 3, 4])
 def test_one_to_four_bands_of_any_type_however_they_are_stored(dtype, bands):

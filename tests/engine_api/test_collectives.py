@@ -59,6 +59,7 @@ def seen(request, tmp_path_factory):
     return pickle.loads((folder / "seen").read_bytes())
 
 
+@pytest.mark.exhaustive
 def test_a_checkpoint_arrives_whole_and_not_through_a_sum(seen):
     assert seen["checkpoint"].step == 5
     for name, array in ARRAYS.items():
@@ -78,6 +79,7 @@ def test_a_rank_0_that_is_gone_is_noticed(seen):
     assert isinstance(seen["gone"], RunError)
 
 
+@pytest.mark.exhaustive
 def test_a_runs_scoring_may_outlast_the_timeout(tmp_path):
     options = {"cwd": tmp_path, "command": (sys.executable, "-m", __name__), "warm": "lightning"}
     for process in [start("slow-scoring", env=env, **options) for env in torch_ranks(2)]:

@@ -20,6 +20,7 @@ from tests.launching import run
 pytestmark = [
     pytest.mark.slow,
     pytest.mark.skipif(not find_spec("tensorflow"), reason="needs the tensorflow extra"),
+    pytest.mark.exhaustive,
 ]
 
 

@@ -111,6 +111,7 @@ def test_lightning_gives_the_librarys_tokens(root, theirs, name, size):
     torch.testing.assert_close(vit(batch(size)), expected[:, 0], rtol=0, atol=1e-5)
 
 
+@pytest.mark.exhaustive
 @pytest.mark.parametrize("name", NAMES)
 def test_tensorflow_gives_the_librarys_tokens(root, theirs, from_tensorflow, name):
     found = from_tensorflow[name]

@@ -82,6 +82,7 @@ def test_the_best_step_is_the_runs_and_patience_ends_it(classify, peaked):
     np.testing.assert_equal(weights(started.folder), weights(peaked))
 
 
+@pytest.mark.typical("save-3")
 @pytest.mark.parametrize(
     ("method", "calls"), [("save", 3), ("save", 4), ("save_weights", 1), ("log_final", 2)]
 )

@@ -76,6 +76,7 @@ def test_without_labels_there_is_nothing_to_score():
     assert ScoredClasses(predictions, "ab").metrics() == {}
 
 
+@pytest.mark.slow
 def test_20000_classes_need_no_square_matrix_and_no_copy_of_the_logits():
     labels = np.arange(2000) * 10
     logits = np.zeros((2000, 20_000), np.float32)

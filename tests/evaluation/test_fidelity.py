@@ -24,6 +24,7 @@ def test_equal_images_have_a_finite_psnr():
     assert (fidelity.psnr(same, same), fidelity.ssim(same, same)) == (100, 1)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("damage", ["noise", "blur", "cast"])
 def test_kid_in_random_features_grows_with_the_damage(damage):
     rng, photo = np.random.default_rng(0), data.astronaut() / 127.5 - 1

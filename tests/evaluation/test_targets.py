@@ -106,6 +106,7 @@ def test_a_test_score_leads_and_ten_classes_keep_top5():
     assert keys[:2] == ["test/top1", "eval/top1"] and "eval/top5" in keys
 
 
+@pytest.mark.slow
 def test_several_labels():
     rng = np.random.default_rng(0)
     truth = (rng.random((200, 3)) < (0.5, 0.2, 0.1)).astype(np.float32)

@@ -47,6 +47,7 @@ def test_the_barlow_loss_is_the_papers(monkeypatch):
     assert len((EXAMPLES / "my_project/barlow_twins.py").read_text().splitlines()) < 100
 
 
+@pytest.mark.exhaustive
 def test_ones_own_dataset_augmentation_model_and_task_learn(trained):
     metrics = commands.result(trained)["metrics"]
     assert metrics["eval/count"] == 300
@@ -62,6 +63,7 @@ def test_ones_own_task_is_the_same_on_two_devices(project, trained):
     assert losses == pytest.approx({n: commands.series(trained)[n] for n in (1, 2, 3)}, rel=1e-4)
 
 
+@pytest.mark.exhaustive
 def test_a_task_on_the_other_engine_is_a_mistake(project):
     done = commands.run(*BARLOW, "hardware=cpu", "engine=tensorflow", cwd=project, status=2)
     assert "barlow_twins.BarlowTwins is not a task of engine=tensorflow" in done.stderr
@@ -80,6 +82,7 @@ def test_the_datamodule_under_ones_own_trainer(tmp_path):
     assert share > 75 and count == 359
 
 
+@pytest.mark.exhaustive
 def test_the_input_factory_in_ones_own_loop_on_two_replicas(tmp_path):
     two_devices = (
         "import runpy, tensorflow as tf;"

@@ -26,6 +26,7 @@ def trained(folder, *overrides):
     return framework.run(framework.compose("cyclegan", [*overrides, f"run_dir={folder}"])).folder
 
 
+@pytest.mark.exhaustive
 def test_the_default_learns_the_true_translation_and_shows_it(tmp_path):
     folder = trained(tmp_path, "hardware=cpu", "steps=160", "eval_every=80")
     metrics = result(folder)["metrics"]

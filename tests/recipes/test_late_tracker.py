@@ -37,6 +37,7 @@ def logged(tracked, key):
     return [(row["step"], row[key]) for row in tracked.history if key in row]
 
 
+@pytest.mark.exhaustive
 def test_steps_that_were_taken_without_the_tracker_are_sent_first(cwd):
     tracked = read_run(cwd / "halves")
     assert logged(tracked, "train/loss") == list(series(cwd / "halves").items())
@@ -44,6 +45,7 @@ def test_steps_that_were_taken_without_the_tracker_are_sent_first(cwd):
     assert tracked.artifacts == []
 
 
+@pytest.mark.exhaustive
 def test_wandb_gets_a_finished_runs_metrics_pictures_and_weights(cwd):
     command = (*SHORT, "run_dir=finished", "tracker=wandb", "tracker.log_weights=true")
     assert "was sent" not in run(*command, cwd=cwd, env={"WANDB_MODE": "disabled"}).stdout

@@ -9,6 +9,8 @@ import framework
 from framework.workloads.contrastive.workload import Pretraining
 from tests.recipes.method_cases import METHODS
 
+pytestmark = pytest.mark.slow
+
 NARROW = ("model.width=0.125", "batch_size=48", "steps=150", "optimizer.warmup_steps=5")
 MARGIN = 0.05
 
@@ -25,6 +27,7 @@ def pretrain(tmp_path_factory):
     return run
 
 
+@pytest.mark.typical("simclr")
 @pytest.mark.parametrize("task", ["simclr", *(case.name for case in METHODS)])
 def test_it_beats_the_same_network_without_updates(task, pretrain):
     if task == "mae":

@@ -13,6 +13,8 @@ from framework.machine.nvidia import gpu_generations
 from framework.machine.tpu import has_local_tpu
 from tests.launching import run
 
+pytestmark = pytest.mark.slow
+
 MISTAKES = {
     "batchsize=4": "batch_size",
     "temperature=0.5": "task.temperature",
@@ -50,6 +52,9 @@ if not has_local_tpu():
     MISTAKES["hardware=tpu dataset=imagenet"] = "hardware=tpu"
 
 
+@pytest.mark.typical(
+    "batchsize", "epochs=many", "dataset=cifar]", "dataset=tfds", "hardware=gpu", "init_from"
+)
 @pytest.mark.parametrize("arguments", MISTAKES)
 @pytest.mark.slow
 def test_mistake(tmp_path, arguments):

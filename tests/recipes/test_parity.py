@@ -24,7 +24,7 @@ from tests.launching import (
 from tests.recipes import many_runs
 from tests.recipes.cases import all_cases
 from tests.recipes.cases.simclr import CASE as SIMCLR
-from tests.recipes.method_cases import METHODS, SINKHORN, is_rare
+from tests.recipes.method_cases import METHODS, SINKHORN
 
 pytestmark = pytest.mark.slow
 
@@ -60,21 +60,30 @@ PAIRS = [(case, setup) for case in CASES for setup in FOR_ALL]
 PAIRS += [(SIMCLR, setup) for setup in FOR_SIMCLR]
 
 
-def marked(*values):
-    """Three devices add no code path to two."""
-    three = any(isinstance(value, Setup) and value.devices == 3 for value in values)
-    return pytest.param(*values, marks=[pytest.mark.exhaustive] * (three or is_rare(values[0])))
+# Between them, these have every kind of network, and two replicas.
+TYPICAL = {(x, Setup("tensorflow")) for x in ("simclr", "cyclegan", "seq2seq")}
+TYPICAL |= {(name, REFERENCE) for name, _ in TYPICAL} | {("simclr", Setup("lightning", 2))}
+
+
+def marked(case, *values):
+    setup = next((value for value in values if isinstance(value, Setup)), REFERENCE)
+    marks = [pytest.mark.exhaustive] * ((str(case), setup) not in TYPICAL)
+    return pytest.param(case, *values, marks=marks)
 
 
 class Runs:
     """Runs all that a setup has to when the first of it is asked for."""
 
-    def __init__(self, root, cases):
-        self.root, self.cases = root, cases
-        for case in cases:
+    def __init__(self, root, needed):
+        self.root, self.needed = root, needed
+        for case in self._cases(REFERENCE):
             overrides = [*case.tiny, "steps=8", "dataset.eval_split=none", *case.start]
             overrides.append(f"run_dir={self.start(case)}")
             framework.run(framework.compose(case.recipe, overrides))
+
+    def _cases(self, setup):
+        own = [case for case, its in self.needed if setup in (its, REFERENCE)]
+        return [case for case in CASES if case in own]
 
     def start(self, case):
         return self.root / "start" / str(case)
@@ -93,8 +102,8 @@ class Runs:
             named["best"] = ("precision=float64", "steps=10", "eval_every=2", "patience=2", *choice)
         for name, overrides in named.items():
             yield [*shared, *overrides, f"run_dir={setup}/{case}/{name}"]
-        if case is SIMCLR:
-            two = Setup(setup.engine, 2)
+        two = Setup(setup.engine, 2)
+        if case is SIMCLR and (case, two) in self.needed:
             moved = [*shared, *named["adamw"], f"run_dir={two}/{case}/moved"]
             if setup == two:
                 yield [*moved, "stop_after=4"]
@@ -103,7 +112,7 @@ class Runs:
                 yield moved
 
     def _run(self, setup):
-        cases = [SIMCLR] if setup in FOR_SIMCLR else self.cases
+        cases = self._cases(setup)
         command = many_runs.command([run for case in cases for run in self._commands(case, setup)])
         environments = [{}]
         if setup.workers > 1:
@@ -117,11 +126,11 @@ class Runs:
 
 @pytest.fixture(scope="module")
 def runs(request, tmp_path_factory):
-    """Of the recipes that the selected tests need."""
-    tests = [item for item in request.session.items if item.path == request.path]
-    needed = [item.callspec.params["case"] for item in tests]
-    cases = [case for case in CASES if case in needed]
-    return Runs(tmp_path_factory.mktemp("parity"), cases)
+    """Of the recipes and setups that the selected tests need."""
+    tests = [item.callspec.params for item in request.session.items if item.path == request.path]
+    needed = [(each["case"], each.get("setup", REFERENCE)) for each in tests]
+    needed += [(case, Setup(setup.engine)) for case, setup in needed if case is SIMCLR]
+    return Runs(tmp_path_factory.mktemp("parity"), needed)
 
 
 def raw_gradient(runs, case, setup):
@@ -173,7 +182,9 @@ def test_those_steps_move_every_weight_by_more_than_the_tolerance(runs, case, va
     assert [name for name in still if not re.search(case.inert, name)] == []
 
 
-@pytest.mark.parametrize(("case", "setup"), [x for x in PAIRS if str(x[0]) in CHOOSING], ids=str)
+@pytest.mark.parametrize(
+    ("case", "setup"), [marked(*x) for x in PAIRS if str(x[0]) in CHOOSING], ids=str
+)
 def test_the_same_step_is_kept_and_the_run_stops_at_the_same_step(runs, case, setup):
     folder, reference = (runs.folder(case, x, "best") for x in (setup, REFERENCE))
     ours, theirs = result(folder), result(reference)
@@ -183,8 +194,9 @@ def test_the_same_step_is_kept_and_the_run_stops_at_the_same_step(runs, case, se
         np.testing.assert_allclose(weights(folder)[name], array, atol=1e-6, rtol=0)
 
 
-@pytest.mark.parametrize("case", [SIMCLR], ids=str)
-@pytest.mark.parametrize("setup", [marked(x) for x in (REFERENCE, *FOR_ALL, *FOR_SIMCLR)], ids=str)
+@pytest.mark.parametrize(
+    ("case", "setup"), [marked(SIMCLR, x) for x in (REFERENCE, *FOR_ALL, *FOR_SIMCLR)], ids=str
+)
 @pytest.mark.parametrize(("variant", "count"), [("lars", 499), ("adamw", 2)])
 def test_evaluation_counts_each_example_once(runs, case, setup, variant, count):
     metrics, wanted = (result(runs.folder(case, x, variant))["metrics"] for x in (setup, REFERENCE))
@@ -193,11 +205,10 @@ def test_evaluation_counts_each_example_once(runs, case, setup, variant, count):
         assert metrics[key] == wanted[key]
 
 
-@pytest.mark.parametrize("case", [SIMCLR], ids=str)
-@pytest.mark.parametrize("engine", ENGINES)
-def test_a_run_stopped_on_two_devices_resumes_on_one(runs, case, engine):
-    unbroken = runs.folder(case, Setup(engine), "adamw")
-    moved = runs.folder(case, Setup(engine, 2), "moved")
+@pytest.mark.parametrize(("case", "setup"), [marked(SIMCLR, Setup(x, 2)) for x in ENGINES], ids=str)
+def test_a_run_stopped_on_two_devices_resumes_on_one(runs, case, setup):
+    unbroken = runs.folder(case, Setup(setup.engine), "adamw")
+    moved = runs.folder(case, setup, "moved")
     environment = json.loads((moved / "environment.json").read_text())
     (resume,) = environment["resumes"]
     assert (len(environment["devices"]), len(resume["devices"]), resume["step"]) == (2, 1, 4)

@@ -34,6 +34,7 @@ def state(folder, step):
     return {k.rpartition("/")[2]: x for k, x in arrays.items() if "/main/" not in k}
 
 
+@pytest.mark.typical("supcon", "byol")
 @pytest.mark.parametrize("task", CASES)
 def test_labels_reach_only_supcons_encoder(task, pretrain):
     off = ["task.use_labels=false"] * (task == "supcon")
@@ -47,6 +48,7 @@ def test_labels_reach_only_supcons_encoder(task, pretrain):
     np.testing.assert_array_equal(fitted, expected)
 
 
+@pytest.mark.typical("dino", "barlow_twins")
 @pytest.mark.parametrize("task", sorted(CASES.keys() - {"byol", "moco"}))
 def test_accumulation_gives_the_whole_batchs_steps(task, pretrain):
     """BatchNorm would span one micro-batch, and a predictor always has it."""

@@ -114,6 +114,7 @@ def test_a_rank_that_another_launcher_started_ends_when_its_peer_dies(tmp_path):
     assert load_checkpoint(folder).step >= 4
 
 
+@pytest.mark.exhaustive
 def test_tensorflow_workers_pause_together_resume_from_the_chief_and_end_if_one_dies(tmp_path):
     folder, command = tmp_path / "node0" / "run", (*ENDLESS, ONE_LAYER, "engine=tensorflow")
     workers = on_two_nodes(tmp_path, tensorflow_workers(2), *command)
@@ -132,6 +133,7 @@ def test_tensorflow_workers_pause_together_resume_from_the_chief_and_end_if_one_
     assert not (tmp_path / "node1" / "run").exists()
 
 
+@pytest.mark.exhaustive
 @pytest.mark.parametrize("victim", ["launcher", "worker"])
 def test_no_worker_outlives_a_killed_process(tmp_path, victim):
     launcher = start(*ENDLESS, "hardware.devices=2", cwd=tmp_path)
@@ -148,6 +150,7 @@ def test_no_worker_outlives_a_killed_process(tmp_path, victim):
     assert all(worker.status() == psutil.STATUS_ZOMBIE for worker in alive)
 
 
+@pytest.mark.exhaustive
 def test_a_broken_file_on_any_rank_is_named_without_a_traceback(tmp_path):
     (tmp_path / "photos").mkdir()
     for number in range(12):

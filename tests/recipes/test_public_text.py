@@ -120,6 +120,7 @@ def test_a_multilingual_models_own_tokeniser_gives_the_language(kind, tmp_path):
     assert [*map(float, scores)] == pytest.approx(totals, abs=2e-4)
 
 
+@pytest.mark.exhaustive
 def test_sigkill_changes_no_bit_and_two_devices_only_the_rounding(corpus, tmp_path):
     command = ["seq2seq", *chosen(save_model("bart", tmp_path / "bart"), corpus), "steps=12"]
     command += ["batch_size=21", "checkpoint_every=5", "optimizer.lr=0.01"]

@@ -47,6 +47,7 @@ def unbroken(command, tmp_path_factory):
     return run(*command, "loader.threads=1", cwd=cwd, env={"PYTHONPROFILEIMPORTTIME": "1"})
 
 
+@pytest.mark.typical("lightning")
 def test_a_run_leaves_its_files_and_no_folder_of_hydras(unbroken):
     folder = folder_of(unbroken)
     assert re.fullmatch(r"digits-resnet10_quarter-[0-9a-f]{8}", folder.name)
@@ -68,11 +69,13 @@ def test_a_run_leaves_its_files_and_no_folder_of_hydras(unbroken):
     assert list(series(folder, "eval/knn_top1_untrained")) == [0]
 
 
+@pytest.mark.typical("lightning")
 def test_a_run_imports_only_its_own_engine(unbroken, engine):
     imported = set(re.findall(r"^import time:.*\| +(\w+)", unbroken.stderr, re.MULTILINE))
     assert imported & set(LIBRARY.values()) == {LIBRARY[engine]}
 
 
+@pytest.mark.typical("lightning")
 def test_a_finished_run_is_only_shown_again(unbroken, command):
     folder = folder_of(unbroken)
     before = {path: path.stat().st_mtime_ns for path in folder.rglob("*")}
@@ -84,6 +87,9 @@ def test_a_finished_run_is_only_shown_again(unbroken, command):
     assert {path: path.stat().st_mtime_ns for path in folder.rglob("*")} == before
 
 
+@pytest.mark.typical(
+    "lightning-simclr", "lightning-cyclegan", "lightning-seq2seq", "tensorflow-classify"
+)
 @pytest.mark.parametrize("case", with_methods(), ids=str)
 def test_every_recipe_resumes_bit_for_bit_after_sigkill_during_a_save(case, engine, tmp_path):
     command = [case.recipe, *case.tiny, *case.stateful, f"engine={engine}", "steps=24"]
@@ -110,6 +116,7 @@ def choosing_runs():
             yield pytest.param(case, engine, marks=marks, id=f"{case}-{engine}")
 
 
+@pytest.mark.typical("classify-lightning")
 @pytest.mark.parametrize(("case", "chosen_engine"), [*choosing_runs()])
 def test_the_best_step_and_patience_survive_sigkill(case, chosen_engine, tmp_path):
     command = [case.recipe, *case.tiny, *case.stateful, f"engine={chosen_engine}", "steps=24"]
@@ -129,11 +136,13 @@ def test_the_best_step_and_patience_survive_sigkill(case, chosen_engine, tmp_pat
     assert (record["status"], record["step"]) == ("finished", min(24, best + 4 * 3))
 
 
+@pytest.mark.exhaustive
 def test_the_fault_script_in_short(tmp_path):
     case = next(case for case in all_cases() if case.recipe == "seq2seq")
     assert len(survive(case, "lightning", kills=2, seed=0, cwd=tmp_path, warm=True).steps) == 2
 
 
+@pytest.mark.typical("lightning")
 def test_sigkill_and_a_pausing_signal_change_no_bit(unbroken, command, engine, tmp_path):
     pausing = {"lightning": signal.SIGTERM, "tensorflow": signal.SIGINT}[engine]
     folder = tmp_path / "outputs" / "simclr" / folder_of(unbroken).name

@@ -17,7 +17,7 @@ from tests.launching import (
     weights,
 )
 
-pytestmark = pytest.mark.slow
+pytestmark = [pytest.mark.slow, pytest.mark.typical("an_edit_starts", "[kept]")]
 
 NET = """from torch import nn
 class Net(nn.Linear):

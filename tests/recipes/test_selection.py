@@ -14,7 +14,7 @@ from tests.launching import finish, folder_of, result, run, series, start
 from tests.recipes.test_sweeps import wait_for_jobs
 from tests.shades import SHADES, TEST, TRAIN, make_shades
 
-pytestmark = pytest.mark.slow
+pytestmark = [pytest.mark.slow, pytest.mark.typical("a_search_chooses")]
 
 CLASSIFY = (sys.executable, "-m", "recipes.classify")
 OPTUNA = ("hydra/sweeper=optuna", "hydra.sweeper.n_jobs=1", "hydra/sweeper/sampler=grid")

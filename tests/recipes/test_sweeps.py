@@ -22,7 +22,7 @@ from tests.launching import (
 )
 from tests.wandb_files import read_run
 
-pytestmark = pytest.mark.slow
+pytestmark = [pytest.mark.slow, pytest.mark.typical("a_killed_sweep")]
 
 SWEEP = ("--multirun", *TINY, "steps=2", "run_dir=runs")
 ENDLESS = (*SWEEP, "steps=1000000", "dataset.eval_split=none")

@@ -4,6 +4,8 @@ from tests.data.sources.sharded_sets import as_folder, examples
 from tests.launching import ENGINES
 from tests.three_forms import resume_each, same_data
 
+pytestmark = pytest.mark.exhaustive
+
 
 @pytest.mark.slow
 @pytest.mark.parametrize("engine", ENGINES)

@@ -98,6 +98,7 @@ def test_cuts_patches_reach_every_position_and_differ_by_row():
     assert set(drawn.ravel()) == set(range(64)) and len(np.unique(drawn, axis=0)) == len(drawn)
 
 
+@pytest.mark.exhaustive
 def test_the_default_pix2pix_learns(tmp_path):
     metrics = result(trained("pix2pix", tmp_path, "hardware=cpu", "steps=100"))["metrics"]
     assert metrics["eval/psnr"] > metrics["eval/psnr_untranslated"] + 8

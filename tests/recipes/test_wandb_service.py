@@ -10,7 +10,7 @@ import yaml
 from tests.launching import ROOT, TINY, result, run, series
 from tests.wandb_server import serving
 
-pytestmark = pytest.mark.slow
+pytestmark = [pytest.mark.slow, pytest.mark.exhaustive]
 
 SHORT = (*TINY, "steps=4")
 

@@ -14,6 +14,7 @@ RUNS = [(x, "lightning") for x in KINDS]
 RUNS += [(f"{x}-tensorflow", "tensorflow") for x in ON_TENSORFLOW]
 
 
+@pytest.mark.typical(*(f"[{kind}]" for kind in KINDS), "pix2pix-tensorflow")
 @pytest.mark.parametrize(("name", "engine"), RUNS, ids=[name for name, _ in RUNS])
 def test_it_resumes_to_the_same_losses(name, engine, tmp_path):
     project = shutil.copytree(PROJECT, tmp_path / "project")

@@ -17,6 +17,8 @@ import framework
 from framework.runs.identity import folder_name
 from framework.training.job import identify, prepare
 
+pytestmark = pytest.mark.slow
+
 PINS = Path(__file__).with_name("pins.json")
 GENERATED = ("addition", "copy", "counting", "digit_strips", "reverse", "sort")
 TASKS = ("classify", "finetune", "linear_eval")

@@ -138,6 +138,7 @@ def test_any_range_fits_the_plot(tmp_path, key, values):
     assert chart.lines[0][:, 1] == pytest.approx(values, abs=1e-5 * (np.abs(values).max() or 1))
 
 
+@pytest.mark.slow
 def test_reporting_imports_nothing_heavy():
     script = """
 import sys, framework.reports.run_page, framework.training.trackers.tracker

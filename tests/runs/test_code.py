@@ -16,6 +16,8 @@ from framework.runs.folder import SweepJob, claim
 from framework.training.job import identify, prepare
 from framework.training.recorder import Recorder
 
+pytestmark = pytest.mark.slow
+
 NET, BLOCK = "own_net.py", "own_parts/inner/block.py"
 
 

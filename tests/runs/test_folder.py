@@ -12,6 +12,8 @@ from framework.runs.folder import Result, SweepJob, claim
 from framework.runs.identity import folder_name
 from framework.training.job import identify, prepare
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture(autouse=True)
 def cwd(tmp_path, monkeypatch):

@@ -38,6 +38,7 @@ def overlay_four_seeds(folder):
     overlays([Row({}, [Run("", "finished", {}, folder) for _ in range(4)], "A")], [""])
 
 
+@pytest.mark.exhaustive
 @pytest.mark.slow
 @pytest.mark.parametrize("work", [resume, draw_page, overlay_four_seeds])
 def test_a_long_log_takes_little_more_memory_than_its_numbers(tmp_path, work):

@@ -40,6 +40,7 @@ def test_predict_gives_what_the_generator_does(tmp_path, make, norm, channels):
     np.testing.assert_allclose(made, expected.detach(), atol=0.51 / 127.5)
 
 
+@pytest.mark.exhaustive
 def test_both_generators_are_evaluated_and_trained_on(tmp_path):
     paths = [tmp_path / f"latest_net_G_{letter}.pth" for letter in "AB"]
     theirs = [official.saved(official.resnet("instance", blocks=1), path) for path in paths]

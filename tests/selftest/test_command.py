@@ -40,6 +40,7 @@ def test_every_check_passes_on_two_cpu_devices_and_leaves_no_file(engine, tmp_pa
     assert left == {"tmp"}
 
 
+@pytest.mark.exhaustive
 @pytest.mark.slow
 @pytest.mark.parametrize("engine", ENGINES)
 def test_gradient_caching_passes(engine, tmp_path):
@@ -48,6 +49,7 @@ def test_gradient_caching_passes(engine, tmp_path):
     assert 0 < float(rows["accumulate: update against float64"][1]) < 1e-2
 
 
+@pytest.mark.exhaustive
 @pytest.mark.slow
 def test_each_planted_fault_fails_its_own_rows(tmp_path):
     (tmp_path / "sitecustomize.py").write_text(_PLANT)

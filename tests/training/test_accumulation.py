@@ -8,6 +8,7 @@ def imagenet(*overrides):
     return framework.compose("simclr", ["dataset=imagenet", *overrides])
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("overrides", "replicas", "expected"),
     [
@@ -35,6 +36,7 @@ def test_other_recipes_need_a_number(recipe):
         framework.compose(recipe, ["accumulate=null"])
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("recipe", "overrides", "expected"),
     [

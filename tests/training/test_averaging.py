@@ -15,6 +15,7 @@ def averager(decay, every, warmup):
     return WeightAverage(Schedule.of(settings, Fraction(10)))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("decay", "every", "warmup"), [(0.99, 32, 0), (0.9, 1, 0), (0.5, 4, 6), (0.9, 5, 10)]
 )

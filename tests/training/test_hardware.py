@@ -37,6 +37,7 @@ def test_defaults_follow_the_machine(place, gpus, overrides, expected):
     assert (settings.hardware.name, settings.hardware.devices, settings.precision) == expected
 
 
+@pytest.mark.slow
 def test_counts_that_cannot_be_met_are_refused(place):
     with pytest.raises(framework.UserError, match=r"hardware.devices=.* 2 GPUs"):
         place([8, 8], "hardware.devices=4")
@@ -84,6 +85,7 @@ def test_a_local_tpu_is_found_by_its_device_files(tmp_path, file, text, found):
     assert hardware.has_local_tpu(tmp_path) is found
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("gpus", "overrides", "rank", "advice"),
     [
@@ -108,6 +110,7 @@ def make_files(root, files):
         (root / name).write_text(text)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("status", "bound", "visible", "cause"),
     [

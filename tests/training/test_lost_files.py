@@ -20,6 +20,8 @@ from tests.data.sources.layouts import class_files, write_images
 from tests.data.sources.sharded_sets import examples, labelled, write_tar
 from tests.unpaired import on_folder, write_folders
 
+pytestmark = pytest.mark.slow
+
 ALONE = SimpleNamespace(rank=Rank())
 SKIP = "dataset.skip_broken=true"
 

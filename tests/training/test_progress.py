@@ -88,11 +88,13 @@ bar.close()
     return shown
 
 
+@pytest.mark.slow
 def test_a_terminal_without_a_size_gets_plain_lines():
     _, line = shown_on_a_terminal((0, 0), "stderr")
     assert line.startswith("step 100001/500000") and line.endswith("%")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("stream", ["stdout", "stderr"])
 def test_the_bar_fits_80_columns_and_messages_get_their_own_line(stream):
     message, bar = shown_on_a_terminal((24, 80), stream)

@@ -15,6 +15,8 @@ from framework.training.job import identify, prepare
 from tests.released.test_pins import write_files
 from tests.shades import SHADES, TEST, TRAIN, make_shades
 
+pytestmark = pytest.mark.slow
+
 BEST = "keep_best=top1"
 
 

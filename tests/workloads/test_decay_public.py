@@ -77,6 +77,7 @@ def test_models_that_list_no_exceptions_decay_only_their_layers_matrices(library
     assert set(decayed_names(parameters, model)) == {x for x in own if x.endswith("weight")}
 
 
+@pytest.mark.typical("adamw")
 @pytest.mark.parametrize(
     ("recipe", "optimizer"),
     [(recipe, x) for recipe in ("classify", "simclr") for x in ("adamw", "adam", "lars", "sgd")],

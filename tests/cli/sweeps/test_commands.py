@@ -23,6 +23,7 @@ def test_mistakes(tmp_path, arguments, message):
     assert message in run(*arguments.split(), command=REPORT, cwd=tmp_path, status=2).stderr
 
 
+@pytest.mark.exhaustive
 def test_a_jobs_failure_reaches_the_exit_status_from_another_process(tmp_path):
     make_run(tmp_path / "there")
     launcher = "hydra/launcher=joblib", "hydra.launcher.n_jobs=2"

@@ -319,6 +319,7 @@ def test_debug_shrinks_a_real_experiment(tmp_path):
     assert (done.status, done.step, done.metrics["eval/count"]) == ("finished", 2, 32)
 
 
+@pytest.mark.exhaustive
 def test_the_other_engine_answers_a_pipe_with_the_same_lines_only(reverser, model, tmp_path):
     (tmp_path / "in.txt").write_text("\n".join(LINES))
     command = ("sh", "-c", 'cat in.txt | "$0" -m recipes.decode "$@"', sys.executable)

@@ -212,6 +212,7 @@ def test_files_are_read_in_parallel(photos, monkeypatch):
     assert len(start(photos)) == 12
 
 
+@pytest.mark.exhaustive
 @pytest.mark.slow
 def test_ranks_that_start_together_read_each_file_once(photos):
     command = [sys.executable, "-c", RANK, photos, photos.parent / "data"]
@@ -238,6 +239,7 @@ def test_a_file_that_cannot_be_read_is_named_unless_such_files_are_skipped(photo
     start(photos)
 
 
+@pytest.mark.slow
 def test_a_file_takes_less_memory_than_imagenet_could_afford(tmp_path):
     original = write_images(tmp_path, ["one.jpg"]) / "one.jpg"
     for number in range(10_000):

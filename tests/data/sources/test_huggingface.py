@@ -183,6 +183,7 @@ print(sorted({"torch", "tensorflow"} & set(sys.modules)))
 """
 
 
+@pytest.mark.exhaustive
 @pytest.mark.slow
 def test_only_a_name_on_the_hub_uses_the_network(tmp_path):
     folder, refused = with_configs(tmp_path / "set"), tmp_path / "refused"

@@ -22,6 +22,7 @@ def sorted_in(*folders):
     return [name for each in folders for name in class_files(CLASSES, 2, f"{each}/")]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("train", "held", "name", "beside"),
     [
@@ -107,6 +108,7 @@ def test_an_evaluation_folder_with_one_class_is_no_wrapper(tmp_path):
     assert splits.eval.labels.tolist() == [1, 1]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "names", [["images/0.jpg"], ["train_images/0.jpg", "test_images/0.jpg"], ["test/test/0.jpg"]]
 )

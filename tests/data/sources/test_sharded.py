@@ -28,6 +28,8 @@ from tests.data.sources.sharded_sets import (
     read_folder,
 )
 
+pytestmark = pytest.mark.slow
+
 SPLITS = {"train": examples(30), "validation": examples(6, 100)}
 FORMS = {
     "tars": ("webdataset", as_tars),

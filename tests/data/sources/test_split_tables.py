@@ -156,6 +156,7 @@ LAYOUTS = {  # the training images, the evaluation images, and the tables
 }
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("layout", LAYOUTS)
 def test_each_split_gets_its_own_labels(layout, tmp_path, caplog):
     train, held, tables = LAYOUTS[layout]
@@ -237,6 +238,7 @@ def test_groups_hold_across_the_tables_of_two_splits(tmp_path):
     }
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("images", "name", "text", "classes"),
     [

@@ -23,6 +23,7 @@ def sizes(domains):
     return [len(source) for split in (domains.train, domains.eval) for source in split.values()]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("spelling", ["{}{}", "{}/{}", "{}_{}"])
 def test_split_folders(tmp_path, spelling):
     names = [spelling.format(split, domain) for split in ("train", "test") for domain in "AB"]
@@ -115,6 +116,7 @@ def test_the_embedded_domains_share_no_training_digit_and_have_a_known_answer():
     assert len({image.tobytes() for part in parts for image in part}) == 1797
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("overrides", "message"),
     [

@@ -9,6 +9,8 @@ from framework.data.text import multi30k
 from framework.data.text.splits import open_corpora, open_problem, open_split
 from tests.data.sources.server import serving
 
+pytestmark = pytest.mark.slow
+
 EN = ['"Hello," he said.', "a\u2028b\x0cc", "Third"]
 DE = ["„Hallo“, sagte er.", "x\x85y", "Dritte"]
 LANGUAGES = ("dataset.source=en", "dataset.target=de")

@@ -23,6 +23,7 @@ def problem_of(folder, splits, *keys):
     return open_problem(compose("seq2seq", given).dataset, folder)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("table", "keys"),
     [

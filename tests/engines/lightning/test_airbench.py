@@ -140,6 +140,7 @@ def test_so_is_its_second_derivative():
     torch.testing.assert_close(penalty_gradients(ours), penalty_gradients(theirs))
 
 
+@pytest.mark.slow
 def test_in_float32_the_networks_gradient_holds_with_and_without_winograd(monkeypatch):
     model = framework.compose("classify", ["model=airbench"]).model
     torch.manual_seed(0)

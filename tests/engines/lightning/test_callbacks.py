@@ -26,6 +26,7 @@ def diary(path):
     return [json.loads(line) for line in Path(path).read_text().splitlines()]
 
 
+@pytest.mark.slow
 def test_a_callback_sees_each_step_and_a_profiler_prints_and_neither_changes_the_run(train, capfd):
     plain = train().folder
     moved = plain.rename(plain.with_name("plain"))
@@ -37,6 +38,7 @@ def test_a_callback_sees_each_step_and_a_profiler_prints_and_neither_changes_the
     assert capfd.readouterr().out.count("run_training_batch") == 2
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("name", "row"), [("advanced", "ncalls"), ("pytorch", "aten::")])
 def test_the_other_profilers_print_their_tables_and_leave_no_file(train, capfd, name, row):
     train(f"lightning.profiler={name}", "run_dir=run")
@@ -59,6 +61,7 @@ def test_a_callback_that_would_change_the_run_is_refused(name):
         build_callback("x", {"_target_": f"lightning.pytorch.callbacks.{name}"})
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("overrides", "named"),
     [
@@ -78,6 +81,7 @@ def test_a_mistake_names_its_setting(train, overrides, named):
         train(*overrides)
 
 
+@pytest.mark.exhaustive
 @pytest.mark.slow
 def test_ddps_options_and_a_callback_change_nothing_on_two_ranks(tmp_path):
     ddp = ("lightning.ddp.bucket_cap_mb=0.001", "lightning.ddp.gradient_as_bucket_view=true")

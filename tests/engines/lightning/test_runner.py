@@ -23,6 +23,8 @@ from tests.launching import (
     torch_ranks,
 )
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture
 def engine():

@@ -9,7 +9,7 @@ import pytest
 from tests.launching import ONE_LAYER, result, run, series, weights
 from tests.recipes.cases import all_cases
 
-pytestmark = pytest.mark.slow
+pytestmark = [pytest.mark.slow, pytest.mark.exhaustive]
 
 SHARED = ("steps=4", "hardware.steps_per_call=2", "hardware.channels_last=false")
 _ONE_LAYER = ONE_LAYER.format(engine="lightning")

@@ -7,7 +7,10 @@ from framework.engines.tensorflow.models.network import build_network
 from framework.engines.tensorflow.weights import export_weights
 from tests.engines.classify_cases import *  # noqa: F403
 
-pytestmark = pytest.mark.slow
+pytestmark = [
+    pytest.mark.slow,
+    pytest.mark.typical("losses_of_labels", "loaded_weights", "distillation"),
+]
 
 
 @pytest.fixture(scope="module")

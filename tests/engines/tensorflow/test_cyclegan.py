@@ -73,6 +73,7 @@ def test_a_flat_discriminator_has_a_finite_gradient():
     assert penalty_and_slope(0, tf.constant(formulas.FAKE)) == [1, 0]
 
 
+@pytest.mark.typical("train")
 @pytest.mark.slow
 @pytest.mark.parametrize("split", ["train", "eval"])
 def test_the_graph_loader_gives_the_host_loaders_batches(tmp_path, split):

@@ -19,6 +19,7 @@ pytestmark = [
 ]
 
 
+@pytest.mark.typical("classify")
 @pytest.mark.parametrize("case", with_methods(), ids=str)
 def test_every_operation_of_a_step_has_a_gpu_kernel_in_bfloat16(case):
     more = ["engine=tensorflow", "precision=bfloat16", "steps=2"]

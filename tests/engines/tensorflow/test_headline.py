@@ -12,7 +12,7 @@ from tests.cloud import google_vm
 from tests.launching import assert_same_bits, folder_of, result, run, series
 from tests.tfds_fixtures import VERSION, prepare_photos, write_crops
 
-pytestmark = pytest.mark.slow
+pytestmark = [pytest.mark.slow, pytest.mark.exhaustive]
 
 # Two CPUs, with what hardware=tpu would choose.
 HARDWARE = (

@@ -61,6 +61,7 @@ def one_device():
     return simclr_step(1)
 
 
+@pytest.mark.typical("2-False")
 @pytest.mark.parametrize(("devices", "xla"), [(2, False), (1, True)])
 def test_the_mean_of_the_replicas_is_one_devices_step(one_device, devices, xla):
     actual = simclr_step(devices, xla)

@@ -4,7 +4,19 @@ import framework
 from tests.engines.accumulation_cases import *  # noqa: F403
 from tests.engines.runner_cases import *  # noqa: F403
 
-pytestmark = pytest.mark.slow
+pytestmark = [
+    pytest.mark.slow,
+    pytest.mark.typical(
+        "logged_rate",
+        "format_1",
+        "dropout_in",
+        "loaded_weights",
+        "cached_gradient",
+        "[BYOL]",
+        "shipped_target",
+        "no_checkpoint",
+    ),
+]
 
 
 @pytest.fixture

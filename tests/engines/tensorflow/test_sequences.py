@@ -29,6 +29,7 @@ def test_the_loss_equals_the_formula():
     np.testing.assert_allclose(losses, cases.smoothed_losses(logits, 0.1))
 
 
+@pytest.mark.exhaustive
 def test_a_run_does_not_depend_on_how_many_layers_the_process_has_built(tmp_path):
     tiny = ["engine=tensorflow", "hardware=cpu", "model.layers=1", "steps=2", "task.buckets=1"]
     tiny += ["dataset.examples=60", "dataset.eval_split=none", "optimizer.warmup_steps=0"]

@@ -87,6 +87,7 @@ def shapes_in(feed):
     return {tuple(column.shape for column in batch.values()) for batch in batches}
 
 
+@pytest.mark.typical("pix2pix")
 @pytest.mark.parametrize(
     ("case", "precision"),
     [*with_methods("bfloat16"), (SIMCLR, "float32")],

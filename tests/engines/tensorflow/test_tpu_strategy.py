@@ -24,7 +24,7 @@ from tests.recipes.method_cases import with_methods
 from tests.tfds_fixtures import VERSION, offline_tfds
 from tests.tfds_fixtures import prepare as prepare_shards
 
-pytestmark = pytest.mark.slow
+pytestmark = [pytest.mark.slow, pytest.mark.exhaustive]
 
 HOST = "/job:localhost/replica:0/task:0/device:"
 CORES = 2

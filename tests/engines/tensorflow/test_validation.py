@@ -2,7 +2,7 @@ import pytest
 
 from tests.engines.validation_cases import *  # noqa: F403
 
-pytestmark = pytest.mark.slow
+pytestmark = [pytest.mark.slow, pytest.mark.exhaustive]
 
 
 @pytest.fixture

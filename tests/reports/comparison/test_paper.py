@@ -80,6 +80,7 @@ def test_unasked_it_has_titles_and_the_ends_of_paths(runs):
     assert (first[:2], last[:2]) == (["encoder", "1"], ["none", "0.1"])
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("gap", [0.01, 0.04, 0.08, 0.2])
 def test_bold_follows_welchs_test(tmp_path, gap):
     arms = {None: [0.50, 0.53, 0.48], START: [0.51 + gap, 0.50 + gap, 0.49 + gap, 0.5 + gap]}

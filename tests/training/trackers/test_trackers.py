@@ -144,6 +144,7 @@ tracker.close(failed=False)
     assert [row["train/loss"] for row in read_run(tmp_path / "run").history] == [2.5]
 
 
+@pytest.mark.exhaustive
 def test_wandb_keeps_its_rows_when_the_process_is_killed(tmp_path, server):
     script = """
 import os
@@ -157,6 +158,7 @@ os.kill(os.getpid(), 9)
     assert [row["train/loss"] for row in run.history] == [2.5]
 
 
+@pytest.mark.exhaustive
 def test_tensorboard_imports_no_engine_and_drops_repeated_steps(tmp_path):
     script = """
 crash_and_resume("tensorboard")

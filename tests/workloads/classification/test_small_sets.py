@@ -17,6 +17,8 @@ from framework.workloads.classification.probe import fit_classifier
 from tests.cli.test_choices import write
 from tests.graded import CLASSES, LABELS, NUMBERS, graded
 
+pytestmark = pytest.mark.slow
+
 
 def job(*overrides, **more):
     chosen = [*graded(), "dataset.eval_split=none", *overrides]

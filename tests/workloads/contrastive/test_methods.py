@@ -30,6 +30,7 @@ def test_the_default_task_is_the_simclr_recipe():
     assert ours.augmentation == theirs.augmentation
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("overrides", "named"),
     [

@@ -1,6 +1,7 @@
 import re
 
 import numpy as np
+import pytest
 
 from tests.audit.checks import Checked
 
@@ -69,6 +70,7 @@ def test_plain_text_shows_its_tokens(tmp_path):
     assert checked.kinds == {"leak"} and ">n·é ·b<" in checked.page
 
 
+@pytest.mark.slow
 def test_a_test_split_that_cannot_be_read_is_a_problem(tmp_path):
     (corpus := tmp_path / "corpus").mkdir()
     for name, text in {"train": b"a\tb\n", "dev": b"c\td\n", "test": b"e\tgr\xfcn\n"}.items():

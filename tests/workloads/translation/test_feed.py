@@ -65,6 +65,7 @@ def test_a_penaltys_draws_are_uniform_and_independent(uneven):
     assert np.abs(np.corrcoef(columns.T) - np.eye(columns.shape[1])).max() < 0.27
 
 
+@pytest.mark.slow
 def test_each_domain_keeps_its_channels_and_depth_in_rectangles(tmp_path):
     deep, colour = noise(0, 8, 12, 1, np.uint16), noise(1, 8, 12)
     for split in ("train", "test"):

@@ -9,6 +9,8 @@ from framework.data.sources.lost_files import file_keys
 from framework.training.job import prepare
 from tests.unpaired import noise, save
 
+pytestmark = pytest.mark.slow
+
 COUNT = 20
 
 

@@ -22,6 +22,7 @@ def both_ways(pixels, **chosen):
     return tiled, translate_whole(*generator, prepare(pixels)), network
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("size", [(1, 500), (193, 97), (289, 192), (290, 385)])
 @pytest.mark.parametrize("generator", ["resnet", "unet"])
 def test_without_a_norm_tiles_equal_the_whole(size, generator):

@@ -1,9 +1,12 @@
 import numpy as np
+import pytest
 import torch
 from lightning.pytorch import LightningDataModule, LightningModule, Trainer
 
 import framework
 from tests.launching import TINY
+
+pytestmark = pytest.mark.slow
 
 
 class Collector(LightningModule):

@@ -25,6 +25,7 @@ def load(feed, shard=Shard(), device=DEVICE):  # noqa: B008
     return list(ResidentSet(feed, device).batches(range(feed.start, feed.stop), shard))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("case", CASES, ids=str)
 def test_the_resident_loader_conforms(case):
     """It takes 8-bit images of one size, so each of a case's sizes is a set of its own."""
@@ -79,6 +80,7 @@ def test_the_precision_of_training_changes_no_pixel():
     torch.testing.assert_close(mixed, plain, rtol=0, atol=0)
 
 
+@pytest.mark.exhaustive
 @pytest.mark.slow
 def test_simclr_on_two_processes_trains_as_with_the_host_loader(tmp_path):
     common = [*TINY, "steps=2"]

@@ -18,6 +18,7 @@ pytestmark = pytest.mark.slow
 HOST = LoaderSettings("host", threads=2)
 
 
+@pytest.mark.typical("simclr", "stack-mixed", "multi-crop", "turned")
 @pytest.mark.parametrize("case", CASES, ids=str)
 def test_views_that_the_device_finishes_conform(case):
     feed = replace(case.feed(), stop=5)

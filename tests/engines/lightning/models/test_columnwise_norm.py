@@ -4,6 +4,8 @@ from torch.nn import functional
 
 from framework.engines.lightning.models.norm import BatchNorm
 
+pytestmark = pytest.mark.slow
+
 
 def _error(ours, exact):
     return float((ours.double() - exact).norm() / exact.norm())

@@ -1,5 +1,6 @@
 import re
 
+import pytest
 import torch
 import torchvision
 
@@ -28,6 +29,7 @@ def test_squeeze_and_excitation_is_sized_by_the_inner_width():
     assert count(depth=50, se_ratio=0.25) == count(depth=50) + gates
 
 
+@pytest.mark.slow
 def test_resnet50_is_torchvisions_where_the_padding_agrees():
     ours = ResNet(ModelSettings(depth=50), 33).double()
     for name, parameter in ours.named_parameters():
@@ -48,6 +50,7 @@ def test_resnet50_is_torchvisions_where_the_padding_agrees():
         torch.testing.assert_close(ours.eval()(images), theirs.eval()(images))
 
 
+@pytest.mark.slow
 def test_the_cpus_faster_forms_keep_a_wide_resnets_gradient(monkeypatch):
     model = ModelSettings(depth=10, stem="cifar")
     images = torch.randn(32, 3, 12, 12, generator=torch.Generator().manual_seed(0))

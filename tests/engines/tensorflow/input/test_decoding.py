@@ -94,6 +94,7 @@ def test_cmyk_has_pillows_colours_with_or_without_adobes_segment():
         assert set(np.unique(lower)) <= {0, 1}, name
 
 
+@pytest.mark.typical("[files]")
 @pytest.mark.filterwarnings("ignore::UserWarning:PIL")
 @pytest.mark.parametrize("form", ["files", "records", "streamed"])
 def test_odd_files_are_rendered_as_on_the_host(form, tmp_path):

@@ -11,6 +11,7 @@ from tests.engines.tensorflow.inputs import load, write_pngs
 BY_NAME = {case.name: case for case in CASES}
 
 
+@pytest.mark.typical("additive", "simclr-odd")
 @pytest.mark.parametrize(
     ("name", "loader", "compiled"),
     [
@@ -38,6 +39,7 @@ def test_views_that_the_device_finishes_conform(name, loader, compiled, tmp_path
     assert_conforms([batch], feed, sent=[sent])
 
 
+@pytest.mark.typical("host")
 @pytest.mark.parametrize("loader", ["host", "graph"])
 def test_two_domains_keep_their_channels_and_their_other_draws(loader):
     overrides = ["task.penalty=dragan", "dataset.a_channels=1", "engine=tensorflow"]

@@ -69,6 +69,7 @@ def test_a_finished_feed_is_empty(name):
     assert not list(data)
 
 
+@pytest.mark.typical("False")
 @pytest.mark.parametrize("in_files", [False, True])
 def test_threads_and_resuming_change_no_bit(in_files, tmp_path):
     source = write_pngs(small_pictures(9).images, tmp_path) if in_files else small_pictures(9)
@@ -186,6 +187,7 @@ for iterator in iterators:
 """
 
 
+@pytest.mark.exhaustive
 def test_a_process_exits_cleanly_with_iterators_still_at_work():
     result = subprocess.run(
         [sys.executable, "-c", LEAVE_EARLY], cwd=ROOT, capture_output=True, text=True, timeout=90

@@ -93,6 +93,7 @@ def test_a_streamed_shard_that_lacks_records_is_named(folder, tmp_path):
     assert f"Record 1 of {shard}" in complaint(feed)
 
 
+@pytest.mark.typical("train-2")
 @pytest.mark.parametrize("count", [1, 2, 3])
 @pytest.mark.parametrize("split", ["train", "test[:2]"])
 def test_ordered_streaming_counts_each_example_once(folder, no_seeking, split, count):
@@ -113,6 +114,7 @@ def test_ordered_streaming_gives_the_pixels_of_random_access(folder, no_seeking)
     assert_conforms(load(feed), feed)
 
 
+@pytest.mark.exhaustive
 @pytest.mark.parametrize(
     ("split", "count", "cache"),
     [("train[:496]", 2, False), ("train[:30]", 3, True), ("train[:130]", 2, False)],
@@ -145,6 +147,7 @@ def test_a_cached_stream_outlives_its_shard_and_a_buffer_of_one_keeps_its_order(
     assert column([*opening, *batches], "id").tolist() == [0, 1, 2, 3, 4] * 40
 
 
+@pytest.mark.typical("False")
 @pytest.mark.parametrize("cache", [False, True])
 def test_a_stream_resumes_exactly_at_any_step(folder, no_seeking, monkeypatch, cache):
     monkeypatch.setattr(streaming, "_FILES_AT_ONCE", 2)
@@ -185,6 +188,7 @@ def test_a_resumed_stream_has_the_steps_own_draws(folder, no_seeking):
         np.testing.assert_allclose(batch["image"], expected["image"], rtol=0, atol=TOLERANCE)
 
 
+@pytest.mark.exhaustive
 def test_a_separate_server_process_yields_the_right_batches(folder, tmp_path):
     with socket.socket() as probe:
         probe.bind(("127.0.0.1", 0))

@@ -19,6 +19,7 @@ STACKED = [
 ]
 
 
+@pytest.mark.typical("simclr-32", "pad-zeros", "resize-centre", "stack-mixed", "stack-turned")
 @pytest.mark.parametrize("case", CASES + STACKED, ids=str)
 def test_the_graph_loader_conforms(case, tmp_path):
     feed = case.feed()
@@ -50,6 +51,7 @@ def test_the_reference_has_the_grey_and_brightness_of_tf_image():
     np.testing.assert_allclose(added, tf.image.adjust_brightness(image, 0.3), atol=1e-6)
 
 
+@pytest.mark.typical("simclr")
 @pytest.mark.parametrize(
     "operations",
     [
