@@ -31,7 +31,7 @@ def train(recipe: str, overrides: tuple[str, ...] = ()) -> Iterator[list[float]]
 
 def _updater(settings: Any, *modules: torch.nn.Module) -> Callable[[Tensor], Tensor]:
     for module in modules if settings.hardware.channels_last else ():
-        module.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+        module.to(memory_format=torch.channels_last)
     own, parameters = settings.optimizer, [x for each in modules for x in each.parameters()]
     optimizer = torch.optim.AdamW(parameters, own.lr / 10, (own.beta1, own.beta2), foreach=True)
 

@@ -57,7 +57,7 @@ def _lineage(schema: type) -> list[type]:
 
 def _sections(schema: type, prefix: str, seen: set[type]) -> Iterator[str]:
     """A docstring's first line is the heading."""
-    hints, inner = get_type_hints(schema), {}
+    hints, inner = get_type_hints(schema), dict[type, str]()
     for name in _comments(schema):
         if dataclasses.is_dataclass(hints[name]) and not group_of(hints[name]):
             inner |= dict.fromkeys(_lineage(hints[name]), name)
