@@ -87,7 +87,7 @@ def test_translate_text(tmp_path):
     offline = {"model.name=google-t5/t5-small": f"model.name={save_model('t5', tmp_path / 't5')}"}
     shortened = "steps=2", "batch_size=128", "task.extra_length=2"
     printed = follow(GUIDES / "translate-text.md", tmp_path, shortened, offline)
-    assert "paired bootstrap on 5 lines" in printed
+    assert "paired bootstrap on 5 lines" in printed and re.search("^tuned ", printed, re.M)
     assert len((tmp_path / "translated.de").read_text().splitlines()) == 5
 
 
