@@ -91,7 +91,6 @@ def test_translate_text(tmp_path):
     assert len((tmp_path / "translated.de").read_text().splitlines()) == 5
 
 
-@pytest.mark.exhaustive
 def test_sweep(tmp_path):
     fewer = {"seed=0,1,2": "seed=0", "hydra.sweeper.n_trials=4": "hydra.sweeper.n_trials=1"}
     shortened = "steps=1", "batch_size=8", "dataset.limit=200"
@@ -101,7 +100,6 @@ def test_sweep(tmp_path):
     assert len(list(tmp_path.glob("outputs/classify/*/wandb/offline-run-*"))) == 1
 
 
-@pytest.mark.exhaustive
 def test_cluster(tmp_path):
     briefly = {"recipes.selftest": "recipes.selftest\nchecks=[seq2seq]"}
     printed = follow(GUIDES / "cluster.md", tmp_path, (), briefly)
