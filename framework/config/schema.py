@@ -52,7 +52,8 @@ class HardwareSettings:
     threads: Threads | None = None
     compile: bool = False  # torch.compile, or XLA on one device; a TPU always compiles
     # Lightning's layout in memory. Unset: on a GPU, and on a CPU for Tandem's own tasks and ResNets
-    # in float32. Elsewhere torch's BatchNorm would round more.
+    # in float32. Elsewhere torch's BatchNorm would round more. A teacher, a callback or an
+    # `optimizer._target_` switches it off on a CPU, and so changes the rounding unless you set it.
     channels_last: bool | None = None
     # The most steps between two waits for the device; unset: 10, or 100 on a TPU. A call is also
     # kept to about 5 s (1 s on a CPU), so that a preempted run has time to save. Signals and a loss
